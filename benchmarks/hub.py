@@ -35,9 +35,9 @@ async def join(
     stack: AsyncExitStack, hub: Hub, room: str, ticket: str
 ) -> tuple[HubConnection, crypto.Identity]:
     identity = crypto.Identity(crypto.new_key())
-    link = await stack.enter_async_context(hub.link(identity))
-    await link.tell(wire.JoinCall(room=room, ticket=ticket, knock=b""))
-    return link, identity
+    connection = await stack.enter_async_context(hub.connection(identity))
+    await connection.send(wire.JoinCall(room=room, ticket=ticket, knock=b""))
+    return connection, identity
 
 
 async def open_room(hub: Hub) -> tuple[str, str]:
@@ -47,17 +47,21 @@ async def open_room(hub: Hub) -> tuple[str, str]:
         crypto.random_token(),
     )
     room = wire.room_id(owner.id, salt)
-    async with hub.link(owner) as link:
-        await link.tell(wire.CreateCall(salt=salt, grant=b"-"))
+    async with hub.connection(owner) as connection:
+        await connection.send(wire.CreateCall(salt=salt, grant=b"-"))
         invite = wire.digest(ticket)
-        await link.tell(wire.InviteCall(room=room, invite=invite, seconds=600, epoch=0, grant=b"-"))
+        await connection.send(
+            wire.InviteCall(room=room, invite=invite, seconds=600, epoch=0, grant=b"-")
+        )
     return room, ticket
 
 
 def posts(identity: crypto.Identity, room: str) -> list[wire.PostCall]:
-    letter, key = MessageBody(kind="text", text="x" * 200), crypto.new_key()
+    content, key = MessageBody(kind="text", text="x" * 200), crypto.new_key()
     return [
-        wire.PostCall(room=room, id=name, epoch=0, body=identity.write(letter, key, room, 0, name))
+        wire.PostCall(
+            room=room, id=name, epoch=0, body=identity.encrypt_message(content, key, room, 0, name)
+        )
         for name in (crypto.random_token() for _ in range(MESSAGES))
     ]
 
@@ -67,17 +71,17 @@ async def load(hub: Hub, rate: float | None) -> None:
     due: dict[str, float] = {}
     delays: list[float] = []
 
-    async def send(number: int, link: HubConnection, calls: list[wire.PostCall]) -> None:
+    async def send(number: int, connection: HubConnection, calls: list[wire.PostCall]) -> None:
         for turn, call in enumerate(calls):
             due[call.id] = began + (turn * SENDERS + number) / rate if rate else time.monotonic()
             if (early := due[call.id] - time.monotonic()) > 0:
                 await asyncio.sleep(early)
-            await link.call(call, wire.PostReply)
+            await connection.call(call, wire.PostReply)
 
-    async def read(link: HubConnection, room: str) -> None:
+    async def read(connection: HubConnection, room: str) -> None:
         seen = wire.Cursor()
         while seen.seq < MESSAGES * SENDERS // ROOMS:
-            news = await link.call(wire.SyncCall(rooms={room: seen}, wait=30), wire.SyncReply)
+            news = await connection.call(wire.SyncCall(rooms={room: seen}, wait=30), wire.SyncReply)
             for standing in news.standings.values():
                 seen.revision = standing.revision
             for envelope in news.messages.get(room, []):
@@ -88,8 +92,8 @@ async def load(hub: Hub, rate: float | None) -> None:
         rooms = [await open_room(hub) for _ in range(ROOMS)]
         work = [read((await join(stack, hub, *room))[0], room[0]) for room in rooms]
         for number in range(SENDERS):
-            link, identity = await join(stack, hub, *rooms[number % ROOMS])
-            work.append(send(number, link, posts(identity, rooms[number % ROOMS][0])))
+            connection, identity = await join(stack, hub, *rooms[number % ROOMS])
+            work.append(send(number, connection, posts(identity, rooms[number % ROOMS][0])))
         process = psutil.Process(hub.process.pid)
         cpu, began = sum(process.cpu_times()[:2]), time.monotonic()
         await asyncio.gather(*work)
@@ -106,10 +110,12 @@ async def idle(hub: Hub) -> None:
     async with AsyncExitStack() as stack:
         waiting = []
         for _ in range(IDLE):
-            link = await stack.enter_async_context(hub.link())
-            await link.call(wire.SyncCall(rooms={}), wire.SyncReply)
+            connection = await stack.enter_async_context(hub.connection())
+            await connection.call(wire.SyncCall(rooms={}), wire.SyncReply)
             waiting.append(
-                asyncio.create_task(link.call(wire.SyncCall(rooms={}, wait=60), wire.SyncReply))
+                asyncio.create_task(
+                    connection.call(wire.SyncCall(rooms={}, wait=60), wire.SyncReply)
+                )
             )
         megabytes = psutil.Process(hub.process.pid).memory_info().rss / 1e6
         print(f"{IDLE:,} connections waiting for news: {megabytes:.0f} MB resident")

@@ -113,25 +113,27 @@ def fuzz_letters():
 
     @fuzzed(1500, st.dictionaries(tokens, standings), posts)
     def check(changed, posted):
-        local.rows("delete from rooms")
-        local.rows("delete from messages")
-        local.rows("delete from memory")
+        store.rows("delete from rooms")
+        store.rows("delete from messages")
+        store.rows("delete from memory")
         grant = KeyGrant(salt=SALT, kind="channel", keys=[key], names={})
-        local.add(Room(id=ROOM, name="team", hub="hub", owner=OWNER.id, secret=SALT, grant=grant))
+        store.add_room(
+            Room(id=ROOM, name="team", hub="hub", owner=OWNER.id, secret=SALT, grant=grant)
+        )
         news = wire.SyncReply(messages={ROOM: []})
         for room, standing in changed.items():
-            sealed = standing.grant and crypto.seal(standing.grant, local.identity.id)
+            sealed = standing.grant and crypto.seal(standing.grant, store.identity.id)
             news.standings[room] = standing.model_copy(update={"grant": sealed})
-        for seq, epoch, name, letter in posted:
-            context, body = (ROOM, str(epoch), OTHER.id, name), json.dumps(letter).encode()
+        for seq, epoch, name, content in posted:
+            context, body = (ROOM, str(epoch), OTHER.id, name), json.dumps(content).encode()
             signed = OTHER._key.sign(crypto._label(MessageBody.purpose, *context) + body).signature
             box = crypto.encrypt(key, signed + body, *context)
             envelope = wire.Envelope(seq=seq, sender=OTHER.id, id=name, epoch=epoch, body=box)
             news.messages[ROOM].append(envelope)
-        store_updates(local, "hub", news)
-        str(results.Inbox(messages=messages.select_messages(local, "1"))).encode()
+        store_updates(store, "hub", news)
+        str(results.Inbox(messages=messages.select_messages(store, "1"))).encode()
 
-    with closing(IdentityStore("reader")) as local:
+    with closing(IdentityStore("reader")) as store:
         check()
 
 
@@ -176,7 +178,7 @@ def fuzz_frames():
     )
 
     async def converse(hub, script):
-        async with hub.link(OWNER) as owner, hub.link(OTHER) as other:
+        async with hub.connection(OWNER) as owner, hub.connection(OTHER) as other:
             start = [
                 (owner, wire.CreateCall(salt=SALT, grant=b"-")),
                 (owner, wire.InviteCall(room=ROOM, invite=wire.digest(SALT), seconds=60, epoch=0)),
@@ -184,9 +186,9 @@ def fuzz_frames():
             for by_owner, call in script:
                 with suppress(ValidationError):
                     start.append((owner if by_owner else other, reader.validate_json(call)))
-            for link, call in [*start, (owner, wire.CloseCall(room=ROOM, erase=True))]:
+            for connection, call in [*start, (owner, wire.CloseCall(room=ROOM, erase=True))]:
                 try:
-                    await link.call(call, replies)
+                    await connection.call(call, replies)
                 except wire.RefusedError as refused:
                     if refused.code == "unavailable":
                         raise

@@ -42,9 +42,9 @@ def do(operation):
 def test_the_page_shows_public_cards_as_text(hub, home):
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed: run .ci/install-tools")
-    do(Person("a").Register(name=HTML, description=HTML, tags=[HTML], public=True))
-    do(Person("planner").Register(skills=["decompose"], public=True))
-    do(Person("hidden").Register(skills=["decompose"]))
+    do(Person("a").RegisterCard(name=HTML, description=HTML, tags=[HTML], public=True))
+    do(Person("planner").RegisterCard(skills=["decompose"], public=True))
+    do(Person("hidden").RegisterCard(skills=["decompose"]))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(hub.http)
@@ -76,7 +76,7 @@ def test_share_approve_and_read_in_neovim(home, project):
         do(bob.Join(key=editor.nvim.funcs.getreg('"')))
         editor.choose("Approve")
         assert do(bob.reads(wait=120)) == ["We chose PKCE."]
-        do(bob.Send(text="On it."))
+        do(bob.SendMessage(text="On it."))
         editor.choose("Read")
         assert "text from 'bob'" in text(editor.window_with("On it."))
 
@@ -122,7 +122,7 @@ def test_rooms_in_vscode(home, project, impostors):
         code.command("Parley: Show Requests to Join")
         code.row("eve").click()
         code.row("Approve").click()
-        wait_until(lambda: do(eve.Rooms()).rooms[0].state == "member")
+        wait_until(lambda: do(eve.ListRooms()).rooms[0].state == "member")
 
         code.command("Parley: Share a Session")
         code.row("Design the login.").click()
@@ -133,15 +133,15 @@ def test_rooms_in_vscode(home, project, impostors):
         do(bob.Join(key=do(me.Invite(room="design-the-login")).key))
         press("Approve", "asks to read all of design-the-login")
         assert "We chose PKCE." in do(bob.reads(wait=120))[0]
-        do(bob.Send(text="Onwards"))
+        do(bob.SendMessage(text="Onwards"))
         press("Read", "1 unread message")
         expect(code.find(".view-line", "Onwards")).to_be_visible()
         expect(code.find('[data-uri$="inbox.txt"] .view-line', "PKCE")).to_be_visible()
 
         code.command("Parley: Join a Room")
         code.answer("Join a Room", do(bob.Share(context="Rotation", room="theirs")).key)
-        do(bob.Requests(wait=120))
-        do(bob.Decide(id=me.id, approve=True))
+        do(bob.ListJoinRequests(wait=120))
+        do(bob.DecideJoin(id=me.id, approve=True))
         press("Start an Agent", "You were let into theirs.")
         code.find(".quick-input-title", "Start which agent").wait_for()
         code.keys.press("Escape")
@@ -178,7 +178,7 @@ def test_a_joiner_starts_caught_up_and_is_woken(parley, project, home, model, re
     alice = Person("alice")
     key = do(alice.Share(context="We chose PKCE.", approval=False)).key
     start = parley.json("join", key, "--into", "claude")["start"]
-    do(alice.Send(text="Rotation is yours."))
+    do(alice.SendMessage(text="Rotation is yours."))
     hook = {"type": "command", "command": " ".join([*PARLEY, "hub", "wake"])}
     settings = json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})
     argv = [*start["argv"], "--settings", settings, "-p", "Go on."]

@@ -30,12 +30,12 @@ def check_texts(letters):
 def alice():
     (folder := address.folder() / "identities").mkdir()
     restore("hub_identity/v1/alice.sql", folder / "alice.db")
-    with closing(IdentityStore("alice")) as local:
-        yield local
+    with closing(IdentityStore("alice")) as store:
+        yield store
 
 
 def test_version_1_of_an_identity_opens_whole(alice):
-    room, names = alice.room("team"), alice.peers()
+    room, names = alice.room("team"), alice.peer_names()
     assert [(one.name, one.kind) for one in alice.rooms()] == [
         ("team", "channel"),
         ("review", "queue"),
@@ -59,13 +59,17 @@ async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
     restore("hub/v1/hub.sql", tmp_path / "hub.db")
     room, queue = alice.rooms()
     with Hub(tmp_path) as hub:
-        async with hub.link(alice.identity) as link:
-            news = await link.call(wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply)
-            (bob,) = (await link.call(wire.SearchCall(), wire.PresenceReply)).agents
-            part = await link.call(
+        async with hub.connection(alice.identity) as connection:
+            news = await connection.call(
+                wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply
+            )
+            (bob,) = (await connection.call(wire.SearchCall(), wire.PresenceReply)).agents
+            part = await connection.call(
                 wire.GetPartCall(room=room.id, blob="0" * 32, part=0), wire.PartReply
             )
-            job = await link.call(wire.ClaimJobCall(room=queue.id, seconds=9), wire.ClaimJobReply)
+            job = await connection.call(
+                wire.ClaimJobCall(room=queue.id, seconds=9), wire.ClaimJobReply
+            )
     check_texts(
         [crypto.decrypt_message(e, room.keys[e.epoch], room.id) for e in news.messages[room.id]]
     )

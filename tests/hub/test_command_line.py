@@ -31,6 +31,17 @@ def test_the_base_install_loads_none_of_it_and_says_how_to_get_it():
     check_asks_for_the_extra("hub", "recv", also="import parley.lsp.server")
 
 
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["invite", "--expires", "soon"], "--expires: write a duration such as"),
+        (["invite", "--room", "a b"], "room: use up to 48 letters"),
+    ],
+)
+def test_bad_input_is_explained(parley, args, said):
+    assert said in parley("hub", *args, status=2).stderr
+
+
 async def test_a_session_is_masked_and_previewed(parley, project, bob):
     token = "ghp_" + "a1B2" * 9
     sessions.claude(project, f"Log in with {token}.", "We chose PKCE.")
@@ -61,7 +72,7 @@ def test_connecting_a_host_makes_its_identity(parley, home):
 
 async def test_the_hook_reads_utf_8_in_any_locale(parley, alice, bob, key, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    await alice.Send(text="Your turn.")
+    await alice.SendMessage(text="Your turn.")
     event = '{"stop_hook_active": false, "last_assistant_message": "\u201d"}'
     assert "Your turn." in parley("hub", "wake", "--as", "bob", stdin=event).stdout
 
@@ -85,5 +96,5 @@ async def test_what_join_printed_is_not_printed_again(parley, alice):
     assert parley.json("hub", "recv") == []
     assert "no new messages" in parley("hub", "recv").stderr
     with parley.start("hub", "recv", "--timeout", "2m") as watching:
-        await alice.Send(text="On it.")
+        await alice.SendMessage(text="On it.")
         assert "On it." in watching.stdout.read()

@@ -33,14 +33,14 @@ async def test_an_agent_is_told_whose_commands_those_are(call):
 
 async def test_an_agent_lists_itself_privately_until_it_withdraws(call, alice, monkeypatch):
     async def cards_after_a_start(person):
-        await tools.start()
+        await tools.list_agent()
         return [peer.card for peer in (await alice.Discover(query=person.id)).agents]
 
     codex = Person("codex")
     assert [card.public for card in await cards_after_a_start(codex)] == [False]
-    await codex.Register(skills=["plan"])
+    await codex.RegisterCard(skills=["plan"])
     assert [card.skills for card in await cards_after_a_start(codex)] == [["plan"]]
-    await codex.Register(withdraw=True)
+    await codex.RegisterCard(withdraw=True)
     assert await cards_after_a_start(codex) == []
     monkeypatch.delenv("PARLEY_MCP_HOST")
     assert await cards_after_a_start(Person("me")) == []
@@ -50,16 +50,20 @@ async def test_listing_starts_no_hub(call, hub, monkeypatch):
     monkeypatch.setattr(
         "parley.hub.address.LOCAL_HUB", hub.url
     )  # as if it had never been used here
-    await tools.start()
-    async with hub.link() as link:
-        found = await link.call(wire.SearchCall(terms=[Person("codex").id]), wire.PresenceReply)
+    await tools.list_agent()
+    async with hub.connection() as connection:
+        found = await connection.call(
+            wire.SearchCall(terms=[Person("codex").id]), wire.PresenceReply
+        )
     assert found.agents == []
 
 
 async def test_presence_leaving_and_closing(call, alice, key):
     await alice.admit(key, Person("codex"))
     await call("presence", status="working")
-    assert {peer.name: peer.status for peer in (await alice.Roster()).agents}["codex"] == "working"
+    assert {peer.name: peer.status for peer in (await alice.ListMembers()).agents}[
+        "codex"
+    ] == "working"
     assert await call("close") == "You left team."
     await call("share", room="own")
     assert await call("close") == "own is closed."
@@ -74,7 +78,7 @@ async def test_only_the_user_lets_a_queue_be_served(call, bob):
         assert await call("serve", False, **offer) == "The user declined."
         assert "0 rooms" in await call("peers")
         await Person("codex").admit((await call("serve", True, **offer)).split("\n")[1], bob)
-        await bob.Send(text="Look at this.", job=True)
+        await bob.SendMessage(text="Look at this.", job=True)
         assert await bob.reads(wait=120) == ["Remote answer."]
         serving = tools._serving["review"]
         await call("close", room="review")

@@ -13,7 +13,7 @@ from parley.hub.wake_hook import wake
 
 
 async def test_a_cursor_moves_only_when_messages_are_taken(alice, bob, key):
-    await alice.Send(text="één\r\n```")
+    await alice.SendMessage(text="één\r\n```")
     assert await bob.reads(peek=True) == await bob.reads() == ["één\r\n```"]
     assert await bob.reads() == await alice.reads() == []
 
@@ -31,7 +31,7 @@ async def test_a_watcher_is_handed_the_turn(alice, bob, eve, key):
 async def test_secrets_and_keys_are_masked(alice, bob, key, monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", "hunter2-hunter2")
     await alice.Share(context=f"hunter2-hunter2 and {key}", room="team")
-    await alice.Send(text="hunter2-hunter2")
+    await alice.SendMessage(text="hunter2-hunter2")
     shared, sent = await bob.reads()
     assert "hunter2" not in shared + sent
     assert key not in shared
@@ -44,7 +44,7 @@ async def test_passwords_in_settings_and_commands_are_masked(alice):
 
 
 async def test_bytes_that_are_not_text_get_an_ordinary_error(alice, key):
-    for operation in (alice.Receive(room="\udcff"), alice.Send(to="\udcff", text="hi")):
+    for operation in (alice.Receive(room="\udcff"), alice.SendMessage(to="\udcff", text="hi")):
         with pytest.raises(UsageError, match="\ufffd"):
             await operation
 
@@ -52,63 +52,63 @@ async def test_bytes_that_are_not_text_get_an_ordinary_error(alice, key):
 async def test_a_recap_that_is_too_long_leaves_no_room(alice):
     with pytest.raises(ParleyError, match="up to 1,048,576 bytes"):
         await alice.Share(context="é" * 600_000)
-    assert (await alice.Rooms()).rooms == []
+    assert (await alice.ListRooms()).rooms == []
 
 
 async def test_a_room_is_never_guessed(alice, key):
     await alice.Invite(room="other")
     with pytest.raises(UsageError, match="Choose from team, other"):
-        await alice.Send(text="hi")
+        await alice.SendMessage(text="hi")
 
 
 @pytest.mark.parametrize("erase", [False, True])
 async def test_a_closed_room_takes_no_more(alice, bob, key, erase):
     await alice.Close(erase=erase)
     with pytest.raises(ParleyError, match=r"closed|no longer has"):
-        await bob.Send(text="hi", room="team")
+        await bob.SendMessage(text="hi", room="team")
     assert await bob.reads(room="team", all=True, wait=120) == ["The recap."]
 
 
 async def test_one_who_left_must_be_let_in_again(alice, bob, key):
     await bob.Leave()
-    assert [peer.name for peer in (await alice.Roster()).agents] == ["alice"]
+    assert [peer.name for peer in (await alice.ListMembers()).agents] == ["alice"]
     await alice.admit(key, bob)
-    await bob.Announce(status="working")
-    states = {peer.name: peer.status for peer in (await alice.Roster()).agents}
+    await bob.SetPresence(status="working")
+    states = {peer.name: peer.status for peer in (await alice.ListMembers()).agents}
     assert states == {"alice": "idle", "bob": "working"}
 
 
 async def test_a_rejection_is_undone_only_by_the_whole_id(alice, eve, key):
     await eve.Join(key=key)
-    await alice.Decide(id="eve", approve=False)
+    await alice.DecideJoin(id="eve", approve=False)
     with pytest.raises(UsageError, match="not waiting"):
-        await alice.Decide(id="eve", room="team", approve=True)
-    await alice.Decide(id=eve.id, room="team", approve=True)
+        await alice.DecideJoin(id="eve", room="team", approve=True)
+    await alice.DecideJoin(id=eve.id, room="team", approve=True)
     assert (await eve.Join(key=key)).status == "member"
 
 
 async def test_an_approval_survives_a_look_from_another_process(alice, bob):
     await bob.Join(key=(await alice.Invite(room="team")).key)
     async with open_client("alice") as other:
-        room = await other.enter("team")
-        earlier = await other.link().call(
+        room = await other.member_room("team")
+        earlier = await other.connection().call(
             wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply
         )
-        await alice.Decide(id=bob.id, approve=True)
-        store_updates(other.local, room.hub, earlier)
-    assert (await alice.Requests()).requests == []
+        await alice.DecideJoin(id=bob.id, approve=True)
+        store_updates(other.store, room.hub, earlier)
+    assert (await alice.ListJoinRequests()).requests == []
     assert "was removed" in (await alice.Remove(member="bob")).text
 
 
 async def test_direct_messages_go_by_a_name_that_is_unique(alice, bob, eve):
-    await bob.Register(name=(name := f"planner {crypto.random_token()}"))
-    await alice.Send(to=name.upper(), text="A minute?")
+    await bob.RegisterCard(name=(name := f"planner {crypto.random_token()}"))
+    await alice.SendMessage(to=name.upper(), text="A minute?")
     assert await bob.reads() == ["A minute?"]
-    assert (await bob.Send(to=alice.id, text="Yes.")).seq == 2
+    assert (await bob.SendMessage(to=alice.id, text="Yes.")).seq == 2
     assert await alice.reads() == ["Yes."]
-    await eve.Register(name=name)
+    await eve.RegisterCard(name=name)
     with pytest.raises(UsageError, match="matches 2 identities"):
-        await alice.Send(to=name, text="A secret.")
+        await alice.SendMessage(to=name, text="A secret.")
 
 
 async def test_recall_gives_only_what_matches(alice, bob, key):
@@ -140,12 +140,12 @@ async def test_code_lands_in_a_ref_and_nowhere_else(alice, bob, key, repo, proje
 async def test_peers_wake_an_agent_only_so_many_times_in_a_row(alice, bob, eve, key):
     async def stop(continuing):
         async with open_client("bob") as client:
-            return await wake(client, None, continuing=continuing, most_turns=2, wait=0)
+            return await wake(client, None, continuing=continuing, max_turns=2, wait=0)
 
-    await eve.Send(to=bob.id, text="From a stranger.")
+    await eve.SendMessage(to=bob.id, text="From a stranger.")
     assert await stop(False) is None
     for continuing, woken in ((False, True), (True, True), (True, False), (False, True)):
-        await alice.Send(text="ping")
+        await alice.SendMessage(text="ping")
         assert (PEER_PREFACE in (await stop(continuing) or "")) == woken
     assert await bob.reads() == ["From a stranger."]
 
@@ -163,34 +163,34 @@ async def test_a_watch_ends_when_nothing_more_can_come(alice, bob, eve, key):
     assert "You are in no room" in (await notes(eve))[0]
     await eve.Join(key=key)
     assert (await eve.Receive()).notes == ["The owner of team has not let you in yet."]
-    await alice.Decide(id=eve.id, approve=False)
+    await alice.DecideJoin(id=eve.id, approve=False)
     assert await notes(eve) == ["The owner of team rejected your request."]
     await alice.Close()
     assert await notes(bob) == ["team is closed."]
 
 
 async def test_a_message_to_oneself_goes_to_nobody_else(alice, bob, key):
-    await alice.Send(to=bob.id, text="For Bob.")
+    await alice.SendMessage(to=bob.id, text="For Bob.")
     with pytest.raises(UsageError, match="your own id"):
-        await alice.Send(to=alice.id, text="A note to myself.")
+        await alice.SendMessage(to=alice.id, text="A note to myself.")
     assert await bob.reads() == ["For Bob."]
 
 
 async def test_a_direct_message_reaches_one_who_left_the_last(alice, bob, key):
-    await alice.Send(to=bob.id, text="First.")
+    await alice.SendMessage(to=bob.id, text="First.")
     await bob.Leave(room=(await bob.Receive()).messages[0].room)
-    await alice.Send(to=bob.id, text="Second.")
+    await alice.SendMessage(to=bob.id, text="Second.")
     assert await bob.reads() == ["Second."]
 
 
 async def test_a_name_never_passes_for_an_id(alice, bob, eve):
     await eve.Join(key=(await alice.Invite()).key, name=bob.id[:16])
     with pytest.raises(UsageError, match="not waiting"):
-        await alice.Decide(id=bob.id[:16], approve=True)
+        await alice.DecideJoin(id=bob.id[:16], approve=True)
 
 
 async def test_no_surface_gets_a_peers_control_characters(alice, bob, key):
-    await alice.Send(text="\x1b[2J\x00\u202e")
+    await alice.SendMessage(text="\x1b[2J\x00\u202e")
     assert "\ufffd[2J\ufffd\ufffd" in str(await bob.Receive())
 
 

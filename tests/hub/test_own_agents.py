@@ -36,7 +36,7 @@ class Agent:
 
     async def start(self):
         with self.running():
-            await tools.start()
+            await tools.list_agent()
         return self
 
     async def __call__(self, tool, **arguments):
@@ -46,7 +46,7 @@ class Agent:
 
     async def stop(self):
         async with open_client(identity_in_folder(self.host, self.folder)) as client:
-            return await wake(client, None, continuing=False, most_turns=5, wait=0) or ""
+            return await wake(client, None, continuing=False, max_turns=5, wait=0) or ""
 
 
 @pytest.fixture
@@ -61,8 +61,8 @@ def free_port():
 
 
 async def approve_all():
-    for knock in (await perform(requests.Requests(wait=120))).requests:
-        await perform(requests.Decide(id=knock.id, approve=True))
+    for knock in (await perform(requests.ListJoinRequests(wait=120))).requests:
+        await perform(requests.DecideJoin(id=knock.id, approve=True))
 
 
 async def test_an_agent_talks_to_itself_in_another_repository(hub, agent):
@@ -113,7 +113,7 @@ async def test_a_room_from_before_repositories_counted_opens_in_each(hub, agent)
 async def test_looking_from_a_terminal_makes_no_identity(hub, agent, monkeypatch):
     await (await agent("claude", "api").start())("share")
     monkeypatch.chdir(agent("claude", "web").folder)
-    assert [room.name for room in (await perform(requests.Rooms(), "claude")).rooms] == ["api"]
+    assert [room.name for room in (await perform(requests.ListRooms(), "claude")).rooms] == ["api"]
     assert identity_names() == ["claude"]
 
 
@@ -122,7 +122,7 @@ async def test_an_agent_started_in_the_users_own_room_is_heard(hub, impostors, p
     assert "is your own" in (await perform(requests.Join(key=key))).notes[0]
     joined = await perform(requests.Join(key=key, into="codex", cwd=str(project)))
     assert (joined.status, joined.identity) == ("member", "codex")
-    await Person("codex").Send(text="On it.")
+    await Person("codex").SendMessage(text="On it.")
     assert await Person("me").reads() == ["On it."]
 
 
@@ -147,12 +147,12 @@ async def test_an_agent_is_listed_when_its_hub_comes_up(agent, tmp_path, free_po
     with hub:
         await starting
         async with open_client("codex") as client:
-            assert client.local.directory_hubs() == {hub.url}
+            assert client.store.directory_hubs() == {hub.url}
 
 
 async def test_a_withdrawn_agent_stays_out_in_a_new_repository(hub, agent):
     await agent("claude", "api").start()
-    await Person("claude").Register(withdraw=True)
+    await Person("claude").RegisterCard(withdraw=True)
     await agent("claude", "web").start()
     assert (await Person("me").Discover(query=Person("claude-2").id)).agents == []
 
@@ -177,7 +177,7 @@ async def test_each_session_with_a_key_starts_caught_up(agent, alice, monkeypatc
 async def test_a_person_decides_for_the_rooms_of_their_agents(parley, agent, bob):
     await Person("me").Invite(room="mine")
     key = (await agent("claude", "api")("share", context="The recap.")).split()[0]
-    watching = asyncio.create_task(perform(requests.Requests(wait=120)))
+    watching = asyncio.create_task(perform(requests.ListJoinRequests(wait=120)))
     await bob.Join(key=key)
     assert [knock.owner for knock in (await watching).requests] == ["claude"]
     assert "'bob' asks to join api" in parley("hub", "requests").stdout
@@ -190,8 +190,8 @@ async def test_a_person_decides_for_the_rooms_of_their_agents(parley, agent, bob
 async def test_a_direct_message_goes_by_the_rooms_hub(alice, bob, key, free_port, monkeypatch):
     monkeypatch.delenv("PARLEY_HUB")
     monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
-    await bob.Send(to="alice", text="By name.")
-    await bob.Send(to=alice.id, text="By id.")
+    await bob.SendMessage(to="alice", text="By name.")
+    await bob.SendMessage(to=alice.id, text="By id.")
     assert await alice.reads() == ["By name.", "By id."]
 
 
@@ -205,7 +205,7 @@ async def test_a_guest_is_told_why_it_cannot_write_directly(tmp_path, free_port,
             key = (await alice.Share(context="The recap.", approval=False)).key
         await bob.Join(key=key)
         with pytest.raises(ParleyError, match=f"at {hub.url}.*Write to alice in the room"):
-            await bob.Send(to="alice", text="A minute?")
+            await bob.SendMessage(to="alice", text="A minute?")
 
 
 async def test_a_room_is_named_after_what_it_holds(alice, project):
@@ -217,7 +217,7 @@ async def test_a_room_is_named_after_what_it_holds(alice, project):
 
 async def test_a_search_does_not_match_the_names_of_fields(alice):
     mark = crypto.random_token()[:7]
-    await alice.Register(name=f"z{mark}", tags=["x"], skills=["plan"])
+    await alice.RegisterCard(name=f"z{mark}", tags=["x"], skills=["plan"])
     for word in ("name", "id", "tag", "skill", alice.id[20:27], "plan", "skill:plan", alice.id[:8]):
         found = (await alice.Discover(query=f"z{mark} {word}")).agents
         assert bool(found) == (word in ("plan", "skill:plan", alice.id[:8]))
@@ -231,6 +231,6 @@ def test_a_host_that_withholds_variables_passes_the_hubs_on(parley, tools):
 
 def test_verifying_a_host_lists_no_agent(parley, hub):
     parley("mcp", "connect", "vscode", "--tools", "hub", "--verify")
-    with closing(IdentityStore("vscode")) as local:
-        assert not local.directory_hubs()
-        assert not local.fact("has tools")
+    with closing(IdentityStore("vscode")) as store:
+        assert not store.directory_hubs()
+        assert not store.fact("has tools")

@@ -32,7 +32,7 @@ async def model(alice, bob):
 @asynccontextmanager
 async def serving(target="local:m", cap=9, queue="review"):
     async with open_worker(target, cap, print, "alice") as worker:
-        room, _ = await worker.enter(queue)
+        room, _ = await worker.open_queue(queue)
         task = asyncio.create_task(worker.serve(room))
         yield
         task.cancel()
@@ -53,7 +53,7 @@ async def test_a_remote_panelist_answers_up_to_its_cap(model, project):
 
 async def test_a_result_goes_to_the_inbox_of_whoever_sent_the_job(model, project, bob):
     async with serving():
-        await bob.Send(room="review", text="Look at this.", job=True)
+        await bob.SendMessage(room="review", text="Look at this.", job=True)
         assert await bob.reads(wait=120) == ["Remote answer."]
         await ask(project)
     assert await Person("me").reads() == await bob.reads() == []
@@ -62,11 +62,11 @@ async def test_a_result_goes_to_the_inbox_of_whoever_sent_the_job(model, project
 async def test_a_dead_workers_job_goes_to_another(model, project, bob):
     asking = asyncio.create_task(ask(project))
     async with open_client("bob") as dead:
-        room, lease = await dead.enter("review"), None
+        room, lease = await dead.member_room("review"), None
         while not lease:
             await dead.refresh(room, 1)
             claim = wire.ClaimJobCall(room=room.id, seconds=1e-6)
-            lease = (await dead.link().call(claim, wire.ClaimJobReply)).lease
+            lease = (await dead.connection().call(claim, wire.ClaimJobReply)).lease
         async with serving():
             assert (await asking).answer == "Remote answer."
         with pytest.raises(wire.RefusedError, match="no longer yours"):
@@ -75,14 +75,14 @@ async def test_a_dead_workers_job_goes_to_another(model, project, bob):
 
 async def test_a_job_that_nobody_waits_for_is_withdrawn(model, project):
     async with open_client("bob") as client:
-        room = await client.enter("review")
+        room = await client.member_room("review")
         asking = asyncio.create_task(ask(project))
-        await client.until(lambda: client.local.room("review").seen.seq, room, 120)
-        await Person("me").Rooms()
+        await client.wait_until(lambda: client.store.room("review").seen.seq, room, 120)
+        await Person("me").ListRooms()
         asking.cancel()
         await asyncio.wait([asking])
         claim = wire.ClaimJobCall(room=room.id, seconds=9)
-        assert (await client.link().call(claim, wire.ClaimJobReply)).lease is None
+        assert (await client.connection().call(claim, wire.ClaimJobReply)).lease is None
 
 
 @pytest.mark.parametrize("target", ["codex", "opencode"])
@@ -115,11 +115,11 @@ async def test_a_panelist_has_the_identity_of_the_mcp_host(model, project, bob, 
 
 
 async def test_the_jobs_of_one_who_left_are_not_run(model, hub, alice, bob):
-    await bob.Send(room="review", text="Look at this.", job=True)
+    await bob.SendMessage(room="review", text="Look at this.", job=True)
     await bob.Leave()
-    async with hub.link(alice.identity) as link:
+    async with hub.connection(alice.identity) as connection:
         claim = wire.ClaimJobCall(room=alice.room("review").id, seconds=9)
-        assert (await link.call(claim, wire.ClaimJobReply)).lease is None
+        assert (await connection.call(claim, wire.ClaimJobReply)).lease is None
 
 
 async def test_a_nested_project_file_allows_or_bars_a_queue(model, project):
@@ -139,11 +139,11 @@ async def test_a_nested_project_file_allows_or_bars_a_queue(model, project):
 async def test_a_job_is_given_up_after_three_workers_have_died(model, project):
     asking = asyncio.create_task(ask(project))
     async with open_client("bob") as dying:
-        room, deaths = await dying.enter("review"), 0
+        room, deaths = await dying.member_room("review"), 0
         while deaths < 3:
             await dying.refresh(room, 0.05)
             claim = wire.ClaimJobCall(room=room.id, seconds=1e-6)
-            deaths += bool((await dying.link().call(claim, wire.ClaimJobReply)).lease)
+            deaths += bool((await dying.connection().call(claim, wire.ClaimJobReply)).lease)
     async with serving():
         assert "3 workers took the job" in (await asking).attempts[0].error
     assert model.requests == []

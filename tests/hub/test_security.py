@@ -32,7 +32,7 @@ def plant(hub, room, sender, name, epoch, body):
 
 
 async def test_the_hub_stores_and_logs_nothing_readable(hub, alice, bob, key, repo, project):
-    await alice.Send(text="canary-message")
+    await alice.SendMessage(text="canary-message")
     await bob.Remember(text="canary-memory")
     await bob.HandOff(next="canary-handoff")
     repo.commit({"new.py": "x = 1\n"}, "canary-commit")
@@ -51,27 +51,27 @@ async def test_the_hub_stores_and_logs_nothing_readable(hub, alice, bob, key, re
 async def test_an_outsider_reads_nothing_new(hub, alice, bob, eve, key, state):
     await eve.Join(key=key)
     if state != "pending":
-        await alice.Decide(id="eve", approve=state == "removed")
+        await alice.DecideJoin(id="eve", approve=state == "removed")
     if state == "removed":
         assert await eve.reads() == ["The recap."]
         await alice.Remove(member="eve")
-    await bob.Send(text="private")
+    await bob.SendMessage(text="private")
     assert await eve.reads(room="team") == []
     assert eve.room().state == state
     with pytest.raises(ParleyError):
-        await eve.Send(text="let me in", room="team")
+        await eve.SendMessage(text="let me in", room="team")
     room = alice.room().id
-    async with hub.link(eve.identity) as link:
+    async with hub.connection(eve.identity) as connection:
         assert not (
-            await link.call(wire.SyncCall(rooms={room: wire.Cursor()}), wire.SyncReply)
+            await connection.call(wire.SyncCall(rooms={room: wire.Cursor()}), wire.SyncReply)
         ).messages
         for call in (wire.MembersCall(room=room), wire.GetPartCall(room=room, blob=room, part=0)):
             with pytest.raises(wire.RefusedError, match="not a member"):
-                await link.tell(call)
+                await connection.send(call)
     # Nor with the hub's help, even after the owner has handed out keys again.
     tamper(hub, "update members set state = 'member' where agent = ?", eve.id)
     await alice.Remove(member="bob")
-    await alice.Send(text="private too")
+    await alice.SendMessage(text="private too")
     tamper(hub, "update members set state = 'member' where agent = ?", eve.id)
     assert not [text for text in await eve.reads(room="team") if "private" in text]
     assert alice.room().keys[-1] not in eve.room().keys
@@ -81,12 +81,12 @@ async def test_an_outsider_reads_nothing_new(hub, alice, bob, eve, key, state):
     "fault", ["replayed", "renamed", "altered", "reattributed", "impersonated"]
 )
 async def test_a_false_message_is_refused(hub, alice, bob, eve, key, fault):
-    room, name = alice.room(), (await alice.Send(text="pay 1")).id
+    room, name = alice.room(), (await alice.SendMessage(text="pay 1")).id
     assert await bob.reads() == ["pay 1"]
     ((body,),) = tamper(hub, "select body from messages where id = ?", name)
     context = (room.id, "0", alice.id, new := crypto.random_token())
     signed_by_eve = eve.identity.sign(MessageBody(kind="text", text="pay 9"), *context)
-    fresh = alice.identity.write(
+    fresh = alice.identity.encrypt_message(
         MessageBody(kind="text", text="pay 2"), room.keys[0], room.id, 0, new
     )
     sender, name, body = {
@@ -97,7 +97,7 @@ async def test_a_false_message_is_refused(hub, alice, bob, eve, key, fault):
         "impersonated": (alice.id, new, crypto.encrypt(room.keys[0], signed_by_eve, *context)),
     }[fault]
     plant(hub, room, sender, name, 0, body)
-    await alice.Send(text="later")
+    await alice.SendMessage(text="later")
     warning, later = await bob.reads()
     assert (warning[:17], later) == ("Refused message 3", "later")
 
@@ -106,7 +106,7 @@ async def test_a_removed_member_cannot_write_with_the_old_key(hub, alice, bob, e
     await alice.admit(key, eve)
     await alice.Remove(member="eve")
     room, name = alice.room(), crypto.random_token()
-    body = eve.identity.write(
+    body = eve.identity.encrypt_message(
         MessageBody(kind="text", text="still here"), room.keys[0], room.id, 0, name
     )
     plant(hub, room, eve.id, name, 0, body)
@@ -123,8 +123,8 @@ async def test_leaving_changes_the_key_when_the_owner_looks(hub, alice, bob, eve
     await eve.Leave()
     if asks_again:
         await eve.Join(key=key)
-    assert (await alice.Send(text="private")).notes == [LEFT]
-    assert (await alice.Rooms()).notes == []
+    assert (await alice.SendMessage(text="private")).notes == [LEFT]
+    assert (await alice.ListRooms()).notes == []
     assert await bob.reads() == [LEFT, "private"]
     assert (await Person("new").Join(key=open_key)).messages[-1].text == "private"
     tamper(hub, "update members set state = 'member' where agent = ?", eve.id)
@@ -134,7 +134,7 @@ async def test_leaving_changes_the_key_when_the_owner_looks(hub, alice, bob, eve
 
 async def test_coming_and_going_by_an_open_key_uses_up_no_keys(hub, alice, eve):
     key = (await alice.Invite(room="team", approval=False)).key
-    for step in (eve.Join(key=key), alice.Rooms(), eve.Leave(), alice.Rooms()):
+    for step in (eve.Join(key=key), alice.ListRooms(), eve.Leave(), alice.ListRooms()):
         await step
     assert alice.room().epoch == 0
     await alice.Revoke()
@@ -172,7 +172,7 @@ async def test_a_swapped_room_key_is_refused(hub, alice, bob, eve, key):
 @pytest.mark.parametrize("own_knock", [False, True])
 async def test_a_swapped_joiner_is_never_offered(hub, alice, bob, eve, own_knock):
     await bob.Join(key=(await alice.Invite(room="team")).key)
-    assert [knock.id for knock in (await alice.Requests()).requests] == [bob.id]
+    assert [knock.id for knock in (await alice.ListJoinRequests()).requests] == [bob.id]
     tamper(hub, "update members set agent = ? where agent = ?", eve.id, bob.id)
     if own_knock:
         signed = eve.identity.sign(
@@ -180,11 +180,11 @@ async def test_a_swapped_joiner_is_never_offered(hub, alice, bob, eve, own_knock
         )
         box = crypto.seal(signed, alice.id)
         tamper(hub, "update members set knock = ? where agent = ?", box, eve.id)
-    assert (await alice.Requests()).requests == []
+    assert (await alice.ListJoinRequests()).requests == []
 
 
 async def test_nobody_is_put_in_a_channel_unasked(alice, bob):
-    await bob.Register()
+    await bob.RegisterCard()
     async with open_client("alice") as client:
         await client.post(
             await client.create("trap", "channel", bob.id), MessageBody(kind="text", text="Hi")
@@ -193,12 +193,12 @@ async def test_nobody_is_put_in_a_channel_unasked(alice, bob):
 
 
 async def test_a_forged_card_is_refused_by_hub_and_client(hub, alice, bob, eve):
-    await alice.Register(tags=[tag := crypto.random_token()])
+    await alice.RegisterCard(tags=[tag := crypto.random_token()])
     assert [peer.id for peer in (await bob.Discover(tags=[tag])).agents] == [alice.id]
     forged = eve.identity.sign(Card(id=alice.id, name="alice"))
-    async with hub.link(eve.identity) as link:
+    async with hub.connection(eve.identity) as connection:
         with pytest.raises(wire.RefusedError, match="identity"):
-            await link.tell(wire.PublishCall(card=forged))
+            await connection.send(wire.PublishCall(card=forged))
     tamper(hub, "update agents set card = ? where id = ?", forged, alice.id)
     found = await bob.Discover(tags=[tag])
     assert (found.agents, found.notes) == ([], [f"Refused a forged card for {alice.id}."])
@@ -215,7 +215,7 @@ async def test_a_forged_card_is_refused_by_hub_and_client(hub, alice, bob, eve):
 async def test_a_bad_hello_is_refused(hub, alice, signer, host, version, code):
     async with connect(hub.url) as socket:
         nonce = wire.Challenge.model_validate_json(await socket.recv()).nonce
-        proof = Person(signer).identity.prove(nonce, host)
+        proof = Person(signer).identity.sign_challenge(nonce, host)
         hello = wire.Hello(version=version, id=alice.id, host=host, signature=proof)
         await socket.send(hello.model_dump_json())
         assert wire.RefusalReply.model_validate_json(await socket.recv()).refused == code
@@ -229,7 +229,7 @@ async def test_a_web_page_cannot_connect(hub):
 async def test_only_the_owner_decides(hub, alice, bob, eve, key):
     await eve.Join(key=key)
     room = bob.room()
-    async with hub.link(bob.identity) as link:
+    async with hub.connection(bob.identity) as connection:
         for call in (
             wire.DecideCall(room=room.id, agent=eve.id, epoch=0, grant=b"x"),
             wire.RekeyCall(room=room.id, revision=room.seen.revision, grants={}),
@@ -237,7 +237,7 @@ async def test_only_the_owner_decides(hub, alice, bob, eve, key):
             wire.CloseCall(room=room.id),
         ):
             with pytest.raises(wire.RefusedError, match="owner"):
-                await link.tell(call)
+                await connection.send(call)
 
 
 @pytest.mark.parametrize("end", ["expired", "revoked", "closed", "revoked while open"])
@@ -256,7 +256,7 @@ async def test_an_open_key_works_without_the_owner_until_a_removal(alice, bob, e
     for person in (bob, eve):
         assert [m.text for m in (await person.Join(key=key)).messages] == ["The recap."]
     await alice.Remove(member="eve")
-    await alice.Send(text="after")
+    await alice.SendMessage(text="after")
     assert (await bob.reads())[-1] == "after"
     with pytest.raises(ParleyError, match="revoked"):
         await Person("eve-again").Join(key=key)
@@ -268,7 +268,7 @@ async def test_a_key_admits_a_guest_to_its_room_only(tmp_path, monkeypatch):
         monkeypatch.setenv("PARLEY_HUB", hub.url)
         monkeypatch.setenv("PARLEY_HUB_SECRET", SECRET)
         key = (await alice.Share(context="The recap.", approval=False)).key
-        await alice.Register()
+        await alice.RegisterCard()
         monkeypatch.setenv("PARLEY_HUB_SECRET", "a wrong guess")
         with pytest.raises(ParleyError, match="needs its join secret"):
             await bob.Discover()

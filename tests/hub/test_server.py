@@ -37,17 +37,17 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
     room, acknowledged, sending = alice.room(), {}, True
 
     async def send(hub):
-        async with hub.link(alice.identity) as link:
+        async with hub.connection(alice.identity) as connection:
             while sending:
                 call = wire.PostCall(
                     room=room.id, id=(name := crypto.random_token()), epoch=0, body=b""
                 )
-                call.body = alice.identity.write(
+                call.body = alice.identity.encrypt_message(
                     MessageBody(kind="text", text=name), room.keys[0], room.id, 0, name
                 )
                 with suppress(wire.RefusedError):  # only for the rate
-                    acknowledged[name] = (await link.call(call, wire.PostReply)).seq
-                    assert (await link.call(call, wire.PostReply)).seq == acknowledged[name]
+                    acknowledged[name] = (await connection.call(call, wire.PostReply)).seq
+                    assert (await connection.call(call, wire.PostReply)).seq == acknowledged[name]
 
     async def grow():
         wanted = len(acknowledged) + 100
@@ -66,23 +66,23 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
     assert sorted(acknowledged.values()) == list(range(1, len(acknowledged) + 1))
 
     # A reader at one process is woken by a write at the other, long before its wait is over.
-    async with hubs[1].link(bob.identity) as link:
+    async with hubs[1].connection(bob.identity) as connection:
         call = wire.SyncCall(rooms={room.id: bob.room().seen}, wait=wire.MAX_WAIT_SECONDS)
-        await link.tell(wire.AnnounceCall(status="waiting"))
-        waiting = asyncio.create_task(link.call(call, wire.SyncReply))
+        await connection.send(wire.AnnounceCall(status="waiting"))
+        waiting = asyncio.create_task(connection.call(call, wire.SyncReply))
         sent = await alice.Push(cwd=str(project))
         assert (await asyncio.wait_for(waiting, 45)).messages[room.id][0].id == sent.id
 
     # The rest of the SQL, on both databases.
     await bob.Apply(id=sent.id, cwd=str(project))
-    await bob.Register(tags=["100%_"])
+    await bob.RegisterCard(tags=["100%_"])
     assert len((await alice.Discover(tags=["100%_"])).agents) == 1
-    assert len((await alice.Roster()).agents) == 2
+    assert len((await alice.ListMembers()).agents) == 2
     async with open_client("alice") as client:
         _, seq = await client.post(room, MessageBody(kind="job", text="work"))
         claim = wire.ClaimJobCall(room=room.id, seconds=60)
-        lease = (await client.link().call(claim, wire.ClaimJobReply)).lease
-        assert (lease.seq, (await client.link().call(claim, wire.ClaimJobReply)).lease) == (
+        lease = (await client.connection().call(claim, wire.ClaimJobReply)).lease
+        assert (lease.seq, (await client.connection().call(claim, wire.ClaimJobReply)).lease) == (
             seq,
             None,
         )
@@ -99,11 +99,11 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
 
 async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
     for _ in range(4):
-        await alice.Send(text="x " * 150_000)
+        await alice.SendMessage(text="x " * 150_000)
     before = psutil.Process(hub.process.pid).memory_info().rss
-    async with hub.link(bob.identity) as link:
-        await link.tell(wire.AnnounceCall(status="idle"))
-        stalled = link._connection
+    async with hub.connection(bob.identity) as connection:
+        await connection.send(wire.AnnounceCall(status="idle"))
+        stalled = connection._socket
         stalled.transport.pause_reading()
         for _ in range(400):  # 120 MB of replies, were they all made
             await stalled.send(
@@ -112,7 +112,7 @@ async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
         async with open_client("alice") as client:
             for _ in range(400):
                 await client.refresh(alice.room())
-        await alice.Send(text="last")
+        await alice.SendMessage(text="last")
         assert (await bob.reads())[-1] == "last"
         assert psutil.Process(hub.process.pid).memory_info().rss - before < 30e6
 
@@ -133,24 +133,24 @@ async def test_each_limit_on_storage_is_refused_by_name(tmp_path, monkeypatch, r
         monkeypatch.setenv("PARLEY_HUB", hub.url)
         alice = Person("alice")
         key = (await alice.Invite(room="a")).key
-        await check("up to 2,000 bytes", lambda: alice.Send(text="x " * 1000))
-        await check("up to 1,048,576 bytes", lambda: alice.Send(text="x " * 600_000))
+        await check("up to 2,000 bytes", lambda: alice.SendMessage(text="x " * 1000))
+        await check("up to 1,048,576 bytes", lambda: alice.SendMessage(text="x " * 600_000))
         await check("bundles of up to 100", lambda: alice.Push(cwd=str(project)))
         await check("takes 2 members", lambda: Person(crypto.random_token()[:9]).Join(key=key))
         await alice.Invite(room="b")
         await check("in 2 rooms", alice.Invite)
-        await check("room holds its limit", lambda: alice.Send(room="a", text="x " * 500))
-        await check("hub holds its limit", lambda: alice.Send(room="b", text="x " * 500))
+        await check("room holds its limit", lambda: alice.SendMessage(room="a", text="x " * 500))
+        await check("hub holds its limit", lambda: alice.SendMessage(room="b", text="x " * 500))
         await alice.Close(room="a", erase=True)
-        await alice.Send(room="b", text="x " * 500)
+        await alice.SendMessage(room="b", text="x " * 500)
 
 
 async def test_too_many_calls_or_connections_are_refused(tmp_path):
     with limited(tmp_path, "rate=1 connections=1") as hub:
-        async with hub.link() as first, hub.link() as second:
+        async with hub.connection() as first, hub.connection() as second:
             call = wire.AnnounceCall(status="idle")
-            await check("1 writes a second", lambda: first.tell(call))
-            await check("limit of 1 connections", lambda: second.tell(call))
+            await check("1 writes a second", lambda: first.send(call))
+            await check("limit of 1 connections", lambda: second.send(call))
 
 
 async def test_a_silent_connection_is_dropped(tmp_path):
@@ -178,7 +178,7 @@ async def test_each_page_needs_its_own_credential(tmp_path, monkeypatch):
         monkeypatch.setenv("PARLEY_HUB", hub.url)
         monkeypatch.setenv("PARLEY_HUB_SECRET", SECRET)
         alice = Person("alice")
-        await alice.Register()
+        await alice.RegisterCard()
         token = (await alice.DirectoryToken()).text
         for path in ("/", "/a2a/directory", f"/a2a/agents/{alice.id}/.well-known/agent-card.json"):
             assert alice.id not in get(path).text
@@ -188,9 +188,9 @@ async def test_each_page_needs_its_own_credential(tmp_path, monkeypatch):
         for bad in (expired, foreign, f"9{token}", "é"):
             assert get(f"/?token={bad}").status_code == 403
         assert get("/metrics").status_code == get("/metrics", token).status_code == 403
-        async with hub.link(secret=token) as link:
+        async with hub.connection(secret=token) as connection:
             await check(
-                "needs its join secret", lambda: link.tell(wire.AnnounceCall(status="idle"))
+                "needs its join secret", lambda: connection.send(wire.AnnounceCall(status="idle"))
             )
 
 
@@ -204,7 +204,7 @@ def test_a_bad_request_logs_no_traceback(hub, path, after):
 
 
 async def test_a_hub_with_no_secret_takes_no_token(hub, alice):
-    await alice.Register()
+    await alice.RegisterCard()
     assert alice.id not in httpx.get(f"{hub.http}/?token={directory_token('', 10**11)}").text
 
 
@@ -213,8 +213,8 @@ async def test_the_a2a_sdk_reads_the_public_cards(hub, alice, bob):
     from a2a.types import AgentCard
     from google.protobuf.json_format import ParseDict
 
-    await alice.Register(public=True, skills=["plan"], description="Plans.")
-    await bob.Register()
+    await alice.RegisterCard(public=True, skills=["plan"], description="Plans.")
+    await bob.RegisterCard()
     async with httpx.AsyncClient() as http:
         assert (await A2ACardResolver(http, hub.http).get_agent_card()).name == "Parley hub"
         card = await A2ACardResolver(http, f"{hub.http}/a2a/agents/{alice.id}").get_agent_card()

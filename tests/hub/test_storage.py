@@ -47,14 +47,14 @@ async def test_a_hub_with_a_full_disk_is_still_read(tmp_path, monkeypatch):
         await alice.admit((await alice.Share(context="The recap.")).key, bob)
         with full_disk(hub.process.pid):
             with pytest.raises(ParleyError, match="cannot use its database"):
-                await alice.Send(text="Refused.")
+                await alice.SendMessage(text="Refused.")
             assert await bob.reads() == ["The recap."]
-        await alice.Send(text="Later.")
+        await alice.SendMessage(text="Later.")
         assert await bob.reads() == ["Later."]
 
 
 async def test_a_reader_with_a_full_disk_loses_nothing(parley, alice, bob, key):
-    await alice.Send(text=(long := "x " * 50_000))
+    await alice.SendMessage(text=(long := "x " * 50_000))
     with parley.start("hub", "recv", "--as", "bob") as reading, full_disk(reading.pid):
         assert re.search("bob.db.*free space", reading.stderr.read())
     assert await bob.reads() == [long]

@@ -32,7 +32,7 @@ async def test_a_joiner_hears_the_answer_after_a_restart(project, tmp_path, monk
         alice, me = Person("alice"), Person("me")
         for room in ("yes", "no"):
             await me.Join(key=(await alice.Share(context="The recap.", room=room)).key)
-            await alice.Decide(id=me.id, room=room, approve=room == "yes")
+            await alice.DecideJoin(id=me.id, room=room, approve=room == "yes")
         async with editor_on(project) as editor:
             asked = []
             editor.client.feature("window/showMessageRequest")(lambda p: asked.append(p.message))

@@ -56,29 +56,29 @@ class Hub:
         assert "Traceback" not in (log := (self.folder / "hub.log").read_text()), log[-3000:]
 
     @asynccontextmanager
-    async def link(self, identity=None, secret=None):
+    async def connection(self, identity=None, secret=None):
         """Speaks the wire protocol, without a client's checks."""
         with closing(
             HubConnection(self.url, identity or crypto.Identity(crypto.new_key()), secret)
-        ) as link:
-            yield link
+        ) as connection:
+            yield connection
 
 
 class Person:
-    """`await alice.Send(text="hi")` carries out that request as alice."""
+    """`await alice.SendMessage(text="hi")` carries out that request as alice."""
 
     def __init__(self, name):
         self.name = name
-        with closing(IdentityStore(name)) as local:
-            local.note("name", name)
-            self.identity, self.id = local.identity, local.identity.id
+        with closing(IdentityStore(name)) as store:
+            store.set_fact("name", name)
+            self.identity, self.id = store.identity, store.identity.id
 
     def __getattr__(self, operation):
         return lambda **fields: perform(getattr(requests, operation)(**fields), self.name)
 
     def room(self, name="team"):
-        with closing(IdentityStore(self.name)) as local:
-            return local.room(name)
+        with closing(IdentityStore(self.name)) as store:
+            return store.room(name)
 
     async def reads(self, **fields):
         return [message.text for message in (await self.Receive(**fields)).messages]
@@ -86,7 +86,7 @@ class Person:
     async def admit(self, key, *people):
         for person in people:
             await person.Join(key=key)
-            await self.Decide(id=person.id, approve=True)
+            await self.DecideJoin(id=person.id, approve=True)
 
 
 @contextmanager

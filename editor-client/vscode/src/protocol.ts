@@ -2791,6 +2791,9 @@ export interface TurnHookStatus {
    */
   last: string | null;
 }
+/**
+ * A request to join, and the user's answer.
+ */
 export interface HubDecideArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2811,6 +2814,9 @@ export interface HubDecideArguments {
    */
   owner?: string | null;
 }
+/**
+ * A result that is one sentence or value.
+ */
 export interface Said {
   /**
    * @default []
@@ -2818,6 +2824,9 @@ export interface Said {
   notes: string[];
   text: string;
 }
+/**
+ * A room's name.
+ */
 export interface HubRoomArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2830,6 +2839,9 @@ export interface HubRoomArguments {
    */
   room?: string | null;
 }
+/**
+ * A list of messages.
+ */
 export interface Inbox {
   /**
    * @default []
@@ -2837,6 +2849,9 @@ export interface Inbox {
   notes: string[];
   messages: Message[];
 }
+/**
+ * A decrypted message whose signature was checked.
+ */
 export interface Message {
   id: string;
   room: string;
@@ -2863,6 +2878,9 @@ export interface Message {
    */
   failed: boolean;
 }
+/**
+ * The room to join, and the agent to start there.
+ */
 export interface HubJoinArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2891,6 +2909,9 @@ export interface HubJoinArguments {
    */
   wait?: number | string;
 }
+/**
+ * The state of your request to join, and the room's messages if you are in.
+ */
 export interface Joined {
   /**
    * @default []
@@ -2950,6 +2971,9 @@ export interface Resumption {
    */
   unset: string[];
 }
+/**
+ * The requests to join that are waiting.
+ */
 export interface Knocks {
   /**
    * @default []
@@ -2957,6 +2981,9 @@ export interface Knocks {
   notes: string[];
   requests: Knock[];
 }
+/**
+ * A request to join that waits for the room's owner.
+ */
 export interface Knock {
   id: string;
   name: string;
@@ -2966,6 +2993,9 @@ export interface Knock {
    */
   owner: string;
 }
+/**
+ * Whether to ask the hubs before listing rooms.
+ */
 export interface HubRoomsArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2980,6 +3010,9 @@ export interface HubRoomsArguments {
    */
   offline?: boolean;
 }
+/**
+ * Your identity and its rooms.
+ */
 export interface RoomList {
   /**
    * @default []
@@ -2989,6 +3022,9 @@ export interface RoomList {
   name: string;
   rooms: RoomInfo[];
 }
+/**
+ * One of your rooms.
+ */
 export interface RoomInfo {
   name: string;
   kind: string;
@@ -2997,6 +3033,9 @@ export interface RoomInfo {
   owner: boolean;
   unread: number;
 }
+/**
+ * A message, and the room or the identity that it goes to.
+ */
 export interface HubSendArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3014,6 +3053,9 @@ export interface HubSendArguments {
    */
   to?: string | null;
 }
+/**
+ * The id and the position of a message that the hub has stored.
+ */
 export interface Sent {
   /**
    * @default []
@@ -3023,6 +3065,9 @@ export interface Sent {
   room: string;
   seq: number;
 }
+/**
+ * What to share, and in which room.
+ */
 export interface HubShareArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3053,6 +3098,9 @@ export interface HubShareArguments {
    */
   preview?: boolean;
 }
+/**
+ * A key to a room, and the text that was shared there.
+ */
 export interface Shared {
   /**
    * @default []

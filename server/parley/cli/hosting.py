@@ -1,4 +1,4 @@
-"""The hub's commands that stay running, or that another program calls."""
+"""`parley hub start`, `stop`, `serve` and `wake`, which run a hub, a worker or a hook."""
 
 import sys
 from pathlib import Path
@@ -34,6 +34,7 @@ def start(
     from parley.hub.server.main import run
     from parley.hub.server.relay import HubOptions
 
+    limits = {name: value for name, _, value in (pair.partition("=") for pair in limit or ())}
     options = HubOptions(
         host=host,
         port=port,
@@ -42,9 +43,7 @@ def start(
         secret=address.join_secret(),
         public=public,
         name=name,
-        limits=validated(
-            HubLimits, dict(pair.partition("=")[::2] for pair in limit or ()), "--limit"
-        ),
+        limits=validated(HubLimits, limits, "--limit"),
         idle_exit=idle_exit,
     )
     run(options, lambda at: print(f"The hub is at {at}", flush=True))
@@ -73,7 +72,7 @@ def serve(
 
     async def work() -> None:
         async with open_worker(agent, daily_cap, say, identity_in_folder(identity)) as worker:
-            room, made = await worker.enter(queue)
+            room, made = await worker.open_queue(queue)
             if made:
                 show(made, "text")
             say(f"Serving {queue} with {worker.panelist.label}, up to {daily_cap} jobs a day.")
@@ -97,7 +96,7 @@ def wake(
         from parley.hub.wake_hook import wake
 
         async with open_client(identity_in_folder(identity, folder)) as client:
-            return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
+            return await wake(client, room, continuing=continuing, max_turns=max_turns, wait=wait)
 
     event = stop_hook.read_event(sys.stdin.buffer)
     try:

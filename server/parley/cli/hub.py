@@ -3,7 +3,7 @@
 A command imports its request only when it runs, so that help is quick and needs no `hub` extra.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
@@ -17,6 +17,7 @@ from parley.cli.sharing import (
     Expires,
     Room,
     perform,
+    seconds,
     show,
     show_inbox,
 )
@@ -45,7 +46,8 @@ def invite(
     """Print a key to a channel, making the channel if it is new."""
     from parley.hub.requests import Invite
 
-    request = Invite(room=room, queue=queue, approval=approval, expires=expires)
+    lifetime = seconds(expires, "--expires")
+    request = Invite(room=room, queue=queue, approval=approval, expires=lifetime)
     show(perform(request, identity), output)
 
 
@@ -54,26 +56,26 @@ def requests(
     room: Room = None, watch: Watch = False, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """List who is asking to join your rooms, or those of your agents."""
-    from parley.hub.requests import Requests
+    from parley.hub.requests import ListJoinRequests
 
-    found = perform(Requests(room=room, wait=FOREVER_SECONDS if watch else 0), identity)
+    found = perform(ListJoinRequests(room=room, wait=FOREVER_SECONDS if watch else 0), identity)
     show(found, output, found.requests)
 
 
 @app.command()
 def approve(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Let someone in. They can then read all that the room holds."""
-    from parley.hub.requests import Decide
+    from parley.hub.requests import DecideJoin
 
-    show(perform(Decide(id=who, room=room, approve=True), identity), output)
+    show(perform(DecideJoin(id=who, room=room, approve=True), identity), output)
 
 
 @app.command()
 def reject(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Turn a request down."""
-    from parley.hub.requests import Decide
+    from parley.hub.requests import DecideJoin
 
-    show(perform(Decide(id=who, room=room, approve=False), identity), output)
+    show(perform(DecideJoin(id=who, room=room, approve=False), identity), output)
 
 
 @app.command()
@@ -121,17 +123,17 @@ def leave(room: Room = None, identity: As = None, output: DataFormat = "text") -
 @app.command()
 def rooms(identity: As = None, output: DataFormat = "text") -> None:
     """Show your identity and your rooms."""
-    from parley.hub.requests import Rooms
+    from parley.hub.requests import ListRooms
 
-    show(perform(Rooms(), identity), output)
+    show(perform(ListRooms(), identity), output)
 
 
 @app.command()
 def roster(room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """List a room's members, and who is online."""
-    from parley.hub.requests import Roster
+    from parley.hub.requests import ListMembers
 
-    found = perform(Roster(room=room), identity)
+    found = perform(ListMembers(room=room), identity)
     show(found, output, found.agents)
 
 
@@ -145,9 +147,11 @@ def send(
     output: DataFormat = "text",
 ) -> None:
     """Send a message to a room or to one identity, or a job to a queue."""
-    from parley.hub.requests import Send
+    from parley.hub.requests import SendMessage
 
-    request = Send(text=words_or_stdin(*words), room=service or room, to=to, job=bool(service))
+    request = SendMessage(
+        text=words_or_stdin(*words), room=service or room, to=to, job=bool(service)
+    )
     show(perform(request, identity), output)
 
 
@@ -231,9 +235,9 @@ def register(
     output: DataFormat = "text",
 ) -> None:
     """Put your signed card in the hub's directory."""
-    from parley.hub.requests import Register
+    from parley.hub.requests import RegisterCard
 
-    request = Register(
+    request = RegisterCard(
         name=name,
         description=describe,
         tags=tags or [],
@@ -270,19 +274,19 @@ def token(
     """Print a token that shows the hub's private cards in a browser, and allows nothing else."""
     from parley.hub.requests import DirectoryToken
 
-    show(perform(DirectoryToken(expires=expires), None), output)
+    show(perform(DirectoryToken(expires=seconds(expires, "--expires")), None), output)
 
 
 @app.command()
 def presence(
-    status: Annotated[str, Argument(metavar="STATUS")],
+    status: Annotated[Literal["idle", "working", "waiting"], Argument(metavar="STATUS")],
     identity: As = None,
     output: DataFormat = "text",
 ) -> None:
     """Say that you are idle, working or waiting."""
-    from parley.hub.requests import Announce
+    from parley.hub.requests import SetPresence
 
-    show(perform(Announce(status=status), identity), output)
+    show(perform(SetPresence(status=status), identity), output)
 
 
 @app.command()
@@ -299,7 +303,7 @@ def recv(
     """Print what is new in a room, or in all of them."""
     from parley.hub.requests import Receive
 
-    wait = timeout if watch or timeout != NO_TIMEOUT else 0
+    wait = seconds(timeout, "--timeout") if watch or timeout != NO_TIMEOUT else 0
     inbox = perform(Receive(room=room, wait=wait, all=everything, peek=True), identity)
     if not inbox.messages and output == "text":
         inbox.notes.append("There are no messages." if everything else "There are no new messages.")

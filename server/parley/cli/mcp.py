@@ -68,19 +68,19 @@ def connect(
     """Register Parley with agents and editors. Alias: on."""
     groups = chosen_groups(tools)
     if only_print:
-        _print(names, harness, tools)
+        _print_entries(names, harness, tools)
         return
     registrations = _registrations(names, harness)
 
     def register(registration: "Registration") -> str:
         steps = registration.connect_steps(tools, skill=skill)
-        done = _take(steps, dry_run=dry_run) or "already connected"
+        done = _take_steps(steps, dry_run=dry_run) or "already connected"
         if "hub" in groups and not dry_run:
             from parley.hub.client.identity_store import IdentityStore
 
-            with closing(IdentityStore(registration.host.name)) as local:
-                done += f"\n  its id on a hub is {local.identity.id}"
-        return f"{done}\n  {_verified(registration)}" if verify and not dry_run else done
+            with closing(IdentityStore(registration.host.name)) as store:
+                done += f"\n  its id on a hub is {store.identity.id}"
+        return f"{done}\n  {_verify(registration)}" if verify and not dry_run else done
 
     _for_each(registrations, register)
     if not skill and any(r.host.skills and not r.has_skill() for r in registrations):
@@ -92,7 +92,7 @@ def off(names: Names = None, harness: Harness = None, dry_run: DryRun = False) -
     """Remove Parley, and its skill, from agents and editors."""
     _for_each(
         _registrations(names, harness),
-        lambda each: _take(each.disconnect_steps(), dry_run=dry_run) or "not connected",
+        lambda each: _take_steps(each.disconnect_steps(), dry_run=dry_run) or "not connected",
     )
 
 
@@ -110,8 +110,10 @@ def status(
     rows = []
 
     def describe(registration: "Registration") -> str:
-        host, entry = registration.host, registration.entry()
-        argv, skill = command_line(host, entry) if entry else None, registration.has_skill()
+        host = registration.host
+        entry = registration.entry()
+        argv = command_line(host, entry) if entry else None
+        skill = registration.has_skill()
         facts = {"connected": bool(argv), "command": argv, "skill": skill, "file": str(host.file)}
         rows.append({"host": host.name} | facts)
         if not argv:
@@ -119,7 +121,7 @@ def status(
         if Path(argv[0]).is_absolute() and not Path(argv[0]).exists():
             raise ParleyError(f"{argv[0]} is gone.", "Run `parley mcp connect`.")
         line = f"connected{', with the skill' if skill else ''}: {shlex.join(argv)}"
-        return f"{line}\n  {_verified(registration)}" if verify else line
+        return f"{line}\n  {_verify(registration)}" if verify else line
 
     try:
         _for_each(_registrations(names, harness), describe, quiet=output == "json")
@@ -129,6 +131,7 @@ def status(
 
 
 def _registrations(names: list[str] | None, harness: str | None) -> list["Registration"]:
+    """Return a registration for each named host, or for every installed one."""
     from parley.adapters.discovery import search_path
     from parley.adapters.hosts.known_hosts import find_host, hosts
     from parley.adapters.hosts.registration import Registration
@@ -153,7 +156,7 @@ def _for_each(
     *,
     quiet: bool = False,
 ) -> None:
-    """One host's failure does not keep the others from their turn."""
+    """Do the work for each host and print the outcome. Exit with 1 at the end if any failed."""
     failed = False
     for registration in registrations:
         try:
@@ -168,21 +171,25 @@ def _for_each(
         raise Exit(1)
 
 
-def _take(steps: Iterable["RegistrationStep"], *, dry_run: bool) -> str:
-    planned = list(steps)  # whatever is wrong comes out before the first is taken
-    for step in () if dry_run else planned:
-        step.take()
+def _take_steps(steps: Iterable["RegistrationStep"], *, dry_run: bool) -> str:
+    """Take the steps, unless it is a dry run, and return their description."""
+    planned = list(steps)  # so that any error comes before the first step is taken
+    if not dry_run:
+        for step in planned:
+            step.take()
     lines = [f"{'would ' if dry_run else ''}{step.description}" for step in planned]
     return "\n  ".join(["dry run" if dry_run else "done", *lines]) if lines else ""
 
 
-def _verified(registration: "Registration") -> str:
+def _verify(registration: "Registration") -> str:
+    """Start the registered server, and say how many tools it serves."""
     import asyncio
 
     from parley.adapters.hosts.entries import command_line, variables
     from parley.mcp.verify import served_tools
 
-    host, entry = registration.host, registration.entry()
+    host = registration.host
+    entry = registration.entry()
     given = variables(host, entry).items()
     env = {name: str(value) for name, value in given if value != f"${{{name}:-}}"}
     env["PARLEY_IDENTITY"] = "me"  # or the agent would be listed on a hub as working in this folder
@@ -190,7 +197,7 @@ def _verified(registration: "Registration") -> str:
     return f"it starts, and serves {count(len(tools), 'tool')}"
 
 
-def _print(names: list[str] | None, harness: str | None, tools: str | None) -> None:
+def _print_entries(names: list[str] | None, harness: str | None, tools: str | None) -> None:
     from parley.adapters.hosts.entries import entry_for
     from parley.adapters.hosts.known_hosts import ANY_HOST
     from parley.adapters.hosts.registration import server_command, snippet

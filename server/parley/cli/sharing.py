@@ -12,12 +12,13 @@ from parley.cli.inputs import words_or_stdin
 from parley.cli.options import HERE, Cwd, DataFormat, Yes
 from parley.cli.stderr import say
 from parley.core import nesting
+from parley.core.errors import UsageError
 from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.core.model import Model
-    from parley.hub.requests import R, Request
-    from parley.hub.results import Inbox, Result
+    from parley.hub.requests import HubRequest, R
+    from parley.hub.results import HubResult, Inbox
 
 Room = Annotated[str | None, Option("--room", metavar="NAME", help="The room.")]
 As = Annotated[
@@ -31,7 +32,7 @@ FOREVER_SECONDS = 10 * 365 * 24 * 3600
 PREVIEW_CHARACTERS = 2000
 
 
-def perform(request: "Request[R]", identity: str | None) -> "R":
+def perform(request: "HubRequest[R]", identity: str | None) -> "R":
     """Carry out a request as one of the user's identities, and wait for its result."""
     import asyncio
 
@@ -40,8 +41,21 @@ def perform(request: "Request[R]", identity: str | None) -> "R":
     return asyncio.run(operations.perform(request, identity))
 
 
+def seconds(duration: str, option: str) -> float:
+    """Convert the value of an option, such as 90s or 1d, to seconds."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from parley.core.model import explain
+    from parley.engine.settings.config import Duration
+
+    try:
+        return float(TypeAdapter(Duration).validate_python(duration))
+    except ValidationError as cause:
+        raise UsageError(f"{option}: {explain(cause)}.") from cause
+
+
 def show(
-    result: "Result", form: str, items: "Sequence[Model] | None" = None, text: str | None = None
+    result: "HubResult", form: str, items: "Sequence[Model] | None" = None, text: str | None = None
 ) -> None:
     """Print a result, and its notes. `items` replace it in JSON, and `text` replaces it as text."""
     from parley.cli.output import show_json
@@ -65,9 +79,9 @@ def show_inbox(inbox: "Inbox", form: str, items: "Sequence[Model] | None" = None
 
     # An agent's shell may be a terminal too, so even a person is told whose words these are.
     is_person = sys.stdout.isatty() and not nesting.depth()
-    show(inbox, form, items, inbox.under("From peers on the hub:") if is_person else None)
-    with closing(IdentityStore(inbox.identity)) as local:
-        mark_read(local, inbox.messages)
+    show(inbox, form, items, inbox.with_preface("From peers on the hub:") if is_person else None)
+    with closing(IdentityStore(inbox.identity)) as store:
+        mark_read(store, inbox.messages)
 
 
 def share(
@@ -89,6 +103,7 @@ def share(
     from parley.engine.sessions.fit_to_budget import shortened
     from parley.hub.requests import Share
 
+    lifetime = seconds(expires, "--expires")
     context = context and words_or_stdin(context)
     if dry_run or session or run or context is None:
         request = Share(
@@ -103,7 +118,7 @@ def share(
         say("\n".join([shortened(preview.text, PREVIEW_CHARACTERS), "", *preview.notes]))
         if sys.stdin.isatty() and not yes and not confirm("Share it?", err=True):
             raise Exit(1)
-    request = Share(context=context, room=room, approval=approval, expires=expires, cwd=str(cwd))
+    request = Share(context=context, room=room, approval=approval, expires=lifetime, cwd=str(cwd))
     show(perform(request, identity), output)
 
 

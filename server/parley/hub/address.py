@@ -1,4 +1,4 @@
-"""Where a hub is."""
+"""The hub's address, its join secret, and the folder of this machine's hub data."""
 
 import ipaddress
 import os
@@ -18,6 +18,7 @@ SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 
 def folder() -> Path:
+    """Return the private folder that holds identities and the local hub's database."""
     with storage_errors(path := data_folder() / "hub"):
         return private_folder(path)
 
@@ -31,6 +32,7 @@ def has_local_database() -> bool:
 
 
 def configured_hub() -> str:
+    """Return the address in PARLEY_HUB or the user's config, or else the local hub's."""
     if address := os.environ.get("PARLEY_HUB"):
         return checked_address(address)
     from parley.engine.settings.config import user_settings
@@ -48,6 +50,7 @@ def join_secret() -> str | None:
 
 
 def checked_address(address: str) -> str:
+    """Return a ws:// or wss:// address without spaces around it, or raise if it is not one."""
     address = address.strip().rstrip("/")
     try:
         parts = urlsplit(address)

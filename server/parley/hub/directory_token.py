@@ -1,6 +1,6 @@
-"""A token that shows a hub's whole directory over HTTP for a while, and allows nothing else.
+"""A token that shows a hub's whole directory over HTTP until it expires, and allows no more.
 
-It is derived from the join secret, so no hub stores it, and a new secret ends it.
+It is derived from the join secret, so no hub stores it, and changing the secret revokes it.
 """
 
 import hmac

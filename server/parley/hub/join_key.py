@@ -1,4 +1,4 @@
-"""The one string that a joiner is given. It lets them ask, and tells them whom to trust."""
+"""The key that a user passes to someone so that they can ask to join a room."""
 
 import base64
 import re
@@ -11,12 +11,17 @@ from parley.hub.signed_documents import checked_room_name
 from parley.hub.wire import digest, room_id
 
 VERSION = 1
-LONGEST_TEXT = 10_000  # a key has under 1,500 characters
-# One word to a double click, and nothing that a chat or a shell would change.
+MAX_TEXT_CHARACTERS = 10_000  # a key has under 1,500 characters
+# A double click selects all of it, and no chat or shell changes any of its characters.
 _PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE | re.ASCII)
 
 
 class JoinKey(NamedTuple):
+    """A parsed `parley1_...` key: a secret, the room's owner and name, and its hub.
+
+    It does not hold the room's encryption key. The owner grants that later.
+    """
+
     secret: str
     owner: str
     salt: str
@@ -36,7 +41,7 @@ class JoinKey(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         # A mail program may have wrapped it.
-        if len(text) > LONGEST_TEXT or not (match := _PATTERN.search("".join(text.split()))):
+        if len(text) > MAX_TEXT_CHARACTERS or not (match := _PATTERN.search("".join(text.split()))):
             raise UsageError("That is not a key.", f"A key starts with parley{VERSION}_.")
         if match[1] != str(VERSION):
             raise UsageError("The key was made by a newer Parley.", "Upgrade Parley.")
@@ -59,17 +64,17 @@ class JoinKey(NamedTuple):
 
 
 def ticket_of(secret: str) -> str:
-    """What the hub is shown. The secret cannot be had from it."""
+    """Return the value that a joiner shows to the hub. It does not reveal the secret."""
     return crypto.derive(secret, "ticket")[:16].hex()
 
 
 def invite_id_of(secret: str) -> str:
-    """What the hub stores."""
+    """Return the id under which the hub stores a key: a hash of its ticket."""
     return digest(ticket_of(secret))
 
 
 def wrapping_key(secret: str) -> bytes:
-    """Encrypts the grant that the hub hands to any holder of a key that needs no approval."""
+    """Return the key that encrypts the grant for a join key that needs no approval."""
     return crypto.derive(secret, "grant")
 
 

@@ -1,4 +1,4 @@
-"""The one hub process that an SQLite file may have: holding it, ending it, starting it."""
+"""Starting and stopping a hub process on an SQLite file, which only one may use at a time."""
 
 import os
 import signal
@@ -34,6 +34,7 @@ def _is_running(database: str) -> bool:
 
 @contextmanager
 def holding_database(database: str) -> Iterator[None]:
+    """Lock the database for this process, and record its pid for `stop`."""
     lock = _lock(database)
     try:
         with storage_errors(database, REMEDY_CHECK_DISK):
@@ -51,7 +52,7 @@ def holding_database(database: str) -> Iterator[None]:
 
 
 def stop(database: str) -> bool:
-    """False if none was running."""
+    """Stop the hub that uses the database, and wait for it. Return False if none was running."""
     if not _is_running(database):
         return False
     with storage_errors(database, REMEDY_CHECK_DISK):
@@ -64,8 +65,9 @@ def stop(database: str) -> bool:
 
 
 def start_on_demand(secret: str | None) -> None:
-    """This machine's own hub, which outlives the client that started it."""
-    database, log = address.local_database(), address.folder() / "hub.log"
+    """Start this machine's hub in the background. It outlives this process, until it is idle."""
+    database = address.local_database()
+    log = address.folder() / "hub.log"
     arguments = ["hub", "start", "--port", str(urlsplit(address.LOCAL_HUB).port)]
     arguments += ["--database", database, "--idle-exit", str(IDLE_SECONDS)]
     with storage_errors(log):

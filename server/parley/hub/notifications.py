@@ -1,4 +1,4 @@
-"""Telling a person, once, of what needs them."""
+"""Watching a hub for the events that an editor tells its user about."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,41 +9,42 @@ from parley.hub.client.identity_store import Room
 from parley.hub.operations.membership import stored_join_requests
 from parley.hub.results import Knock
 
-WAIT_SECONDS = 5  # a room that was made meanwhile is not among those being waited on
+WAIT_SECONDS = 5  # short, because a wait does not cover rooms that are made during it
 
 
 async def watch_notifications(
     client: HubClient, *, only_requests: bool
 ) -> AsyncIterator[Knock | Room | int]:
-    """Yield what is new.
+    """Yield each event once.
 
-    That is each request to join, each room whose owner has answered this identity's own request,
-    and the count of unread messages when it stops being zero.
+    An event is a request to join, a room whose owner has answered this identity's own request, or
+    the number of unread messages when it stops being zero.
     """
-    local = client.local
-    told: list[Knock] = []
+    store = client.store
+    announced: list[Knock] = []
     awaited: set[str] = set()  # kept here too, so that each window hears the answer
-    before = 0
+    unread_before = 0
     while True:
-        knocks = stored_join_requests(client)
-        for knock in knocks:
-            if knock not in told:
-                yield knock
-        told = knocks
+        waiting = stored_join_requests(client)
+        for join_request in waiting:
+            if join_request not in announced:
+                yield join_request
+        announced = waiting
         if not only_requests:
-            ((unread,),) = local.rows("select count(*) from messages where not read")
-            awaited |= {room.id for room in local.rooms() if local.fact(f"awaits {room.id}")}
-            answered = [room for room in map(local.room, awaited) if room.state != "pending"]
+            ((unread,),) = store.rows("select count(*) from messages where not read")
+            awaited |= {room.id for room in store.rooms() if store.fact(f"awaits {room.id}")}
+            answered = [room for room in map(store.room, awaited) if room.state != "pending"]
             for room in answered:
                 awaited.remove(room.id)
-                local.note(f"awaits {room.id}", "")
+                store.set_fact(f"awaits {room.id}", "")
                 if room.state != "left":
                     yield room
-            if unread and not before and not any(room.state == "member" for room in answered):
+            was_let_in = any(room.state == "member" for room in answered)
+            if unread and not unread_before and not was_let_in:
                 yield unread
-            before = unread
+            unread_before = unread
         try:
-            if only_requests and not local.owned():
+            if only_requests and not store.owned_rooms():
                 await asyncio.sleep(WAIT_SECONDS)
             else:
                 await client.refresh_all(WAIT_SECONDS)

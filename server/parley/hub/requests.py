@@ -1,19 +1,10 @@
-"""What each operation takes. `operations.perform` carries one out."""
+"""The input of each hub operation. `operations.perform` carries one out."""
 
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    ModelWrapValidatorHandler,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from parley.core.errors import UsageError
-from parley.core.model import Model, explain
+from parley.core.model import InputModel
 from parley.core.text import well_formed
 from parley.core.times import DAY
 from parley.engine.settings.config import Duration
@@ -21,7 +12,7 @@ from parley.hub import results
 from parley.hub.signed_documents import Description, Labels, Name, RoomName
 from parley.hub.wire import PresenceStatus
 
-R = TypeVar("R", bound=results.Result)
+R = TypeVar("R", bound=results.HubResult)
 
 
 def _not_blank(text: str) -> str:
@@ -34,47 +25,49 @@ Text = Annotated[str, AfterValidator(_not_blank)]
 Lifetime = Annotated[Duration, Field(gt=0, le=365 * DAY)]
 
 
-class Request(Model, Generic[R]):
-    """The base of every request. `R` is its result. Bad fields raise a `UsageError`."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _explain_errors(cls, fields: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        try:
-            return validate(fields)
-        except ValidationError as cause:
-            raise UsageError(f"Bad input: {explain(cause)}.") from cause
+class HubRequest(InputModel, Generic[R]):
+    """The base of every request. `R` is its result."""
 
     @field_validator("*", mode="before")
     @classmethod
     def _encodable(cls, value: object, field: ValidationInfo) -> object:
-        """A terminal or JSON can give text that UTF-8 cannot hold. Only a path may stay so."""
+        """Replace characters that UTF-8 cannot encode. A path is left as it is."""
         return well_formed(value) if isinstance(value, str) and field.field_name != "cwd" else value
 
 
-class InRoom(Request[R]):
+class RoomRequest(HubRequest[R]):
+    """A request about one room."""
+
     room: str | None = Field(None, description="Needed when you are in several.")
 
 
-class NewKey(Request[results.Shared]):
+class KeyRequest(HubRequest[results.Shared]):
+    """A request that makes a join key, and the room too if it is new."""
+
     room: RoomName | None = Field(None, description="A new name, or a room that you own.")
     approval: bool = Field(True, description="False lets in any holder of the key.")
     expires: Lifetime = DAY
     cwd: str = "."
 
 
-class Invite(NewKey):
+class Invite(KeyRequest):
+    """Make a key to a channel or a queue, without posting anything."""
+
     queue: bool = False
 
 
-class Share(NewKey):
+class Share(KeyRequest):
+    """Post a recap, a session or a run's report to a room, and make a key to it."""
+
     context: Text | None = Field(None, description="A written recap.")
     session: str | None = Field(None, description="AGENT[:ID]. The folder's latest by default.")
     run: str | None = None
     preview: bool = Field(False, description="Return what would be shared, and share nothing.")
 
 
-class Join(Request[results.Joined]):
+class Join(HubRequest[results.Joined]):
+    """Ask to join a room, and get its messages once the owner has approved."""
+
     key: str | None = None
     room: str | None = Field(None, description="In place of a key: one that you asked to join.")
     name: Name | None = Field(None, description="How you appear to others, from now on.")
@@ -84,80 +77,108 @@ class Join(Request[results.Joined]):
     cwd: str = "."
 
 
-class Requests(InRoom[results.Knocks]):
+class ListJoinRequests(RoomRequest[results.Knocks]):
+    """List who is waiting to be let in."""
+
     wait: Duration = 0
 
 
-class Decide(InRoom[results.Said]):
+class DecideJoin(RoomRequest[results.Said]):
+    """Approve or reject a request to join."""
+
     id: str
     approve: bool
 
 
-class Remove(InRoom[results.Said]):
+class Remove(RoomRequest[results.Said]):
+    """Remove a member, and change the room's encryption key."""
+
     member: str
 
 
-class Revoke(InRoom[results.Said]):
+class Revoke(RoomRequest[results.Said]):
+    """Make one join key useless, or all of a room's."""
+
     key: str | None = None
 
 
-class Close(InRoom[results.Said]):
+class Close(RoomRequest[results.Said]):
+    """Close a room that you own. `erase` also deletes it from the hub."""
+
     erase: bool = False
 
 
-class Leave(InRoom[results.Said]):
-    pass
+class Leave(RoomRequest[results.Said]):
+    """Leave someone else's room."""
 
 
-class Rooms(Request[results.RoomList]):
+class ListRooms(HubRequest[results.RoomList]):
+    """List your rooms."""
+
     offline: bool = Field(False, description="As they were last seen, without asking any hub.")
 
 
-class Roster(InRoom[results.PeerList]):
-    pass
+class ListMembers(RoomRequest[results.PeerList]):
+    """List a room's members, and whether each is online."""
 
 
-class Send(InRoom[results.Sent]):
+class SendMessage(RoomRequest[results.Sent]):
+    """Send a message to a room or to one identity, or a job to a queue."""
+
     text: Text
     to: str | None = Field(None, description="A name or an id, for a direct message.")
     job: bool = Field(False, description="Queue it for one worker.")
 
 
-class HandOff(InRoom[results.Sent]):
+class HandOff(RoomRequest[results.Sent]):
+    """Tell a member that it is their turn, and what to do next."""
+
     next: Text
     summary: str = ""
     to: str | None = Field(None, description="Whose turn it is. Anyone's by default.")
 
 
-class Receive(InRoom[results.Inbox]):
+class Receive(RoomRequest[results.Inbox]):
+    """Get the unread messages of one room or of all."""
+
     wait: Duration = Field(0, description="How long to wait if there is nothing new.")
     all: bool = Field(False, description="Also what was read before.")
     peek: bool = Field(False, description="Leave them unread.")
-    own_after: float | None = Field(None, description="Also what you yourself sent after then.")
-    own_except: list[str] = Field([], description="The ids of those that you have already.")
+    own_after: float | None = Field(None, description="Also your own, sent after this Unix time.")
+    own_except: list[str] = Field([], description="The ids of your own to leave out.")
 
 
-class Remember(InRoom[results.Sent]):
+class Remember(RoomRequest[results.Sent]):
+    """Add a fact to a room's memory."""
+
     text: Text
 
 
-class Recall(InRoom[results.Inbox]):
+class Recall(RoomRequest[results.Inbox]):
+    """Search the memory of one room or of all."""
+
     query: Text
 
 
-class Push(InRoom[results.Sent]):
+class Push(RoomRequest[results.Sent]):
+    """Send commits to a room as a git bundle."""
+
     base: str | None = Field(None, description="A commit that the others have.")
     revision: str = "HEAD"
     note: str = ""
     cwd: str = "."
 
 
-class Apply(Request[results.ImportedBundle]):
+class Apply(HubRequest[results.ImportedBundle]):
+    """Import the bundle of a message under refs/parley/."""
+
     id: str
     cwd: str = "."
 
 
-class Register(Request[results.PeerList]):
+class RegisterCard(HubRequest[results.PeerList]):
+    """Publish your card in the hub's directory, or withdraw it."""
+
     name: Name | None = None
     description: Description = ""
     tags: Labels = []
@@ -166,16 +187,22 @@ class Register(Request[results.PeerList]):
     withdraw: bool = False
 
 
-class Discover(Request[results.PeerList]):
+class Discover(HubRequest[results.PeerList]):
+    """Search the hub's directory."""
+
     query: Annotated[str, Field(max_length=100)] = ""
     tags: Annotated[Labels, Field(max_length=5)] = []
     skills: Annotated[Labels, Field(max_length=5)] = []
     public: bool = False
 
 
-class DirectoryToken(Request[results.Said]):
+class DirectoryToken(HubRequest[results.Said]):
+    """Make a token that shows the whole directory in a browser."""
+
     expires: Lifetime = 3600
 
 
-class Announce(Request[results.Said]):
+class SetPresence(HubRequest[results.Said]):
+    """Tell your hubs whether you are idle, working or waiting."""
+
     status: PresenceStatus

@@ -1,4 +1,4 @@
-"""What operations return, and how each reads as text to a person or an agent."""
+"""The results of hub operations. `str` gives the text that a person or an agent reads."""
 
 from pydantic import Field
 
@@ -15,25 +15,32 @@ PEER_PREFACE = (
 
 
 def peer_label(name: str, agent: str) -> str:
+    """Return a peer's name with the start of its id, since anyone can take any name."""
     return f"{name!r} ({agent[:16]})" if agent else name
 
 
-class Result(Model):
+class HubResult(Model):
+    """The base of every result. `notes` are remarks for the user."""
+
     notes: list[str] = []
-    identity: str = Field("", exclude=True)  # which of the user's own acted
+    identity: str = Field("", exclude=True)  # the name of the identity that acted
 
     def __str__(self) -> str:
         return ""
 
 
-class Said(Result):
+class Said(HubResult):
+    """A result that is one sentence or value."""
+
     text: str
 
     def __str__(self) -> str:
         return self.text
 
 
-class Shared(Result):
+class Shared(HubResult):
+    """A key to a room, and the text that was shared there."""
+
     key: str | None = Field(description="Null for a preview.")
     room: str | None
     text: str = Field("", description="What is shared, with secrets masked.")
@@ -43,6 +50,8 @@ class Shared(Result):
 
 
 class Message(Model):
+    """A decrypted message whose signature was checked."""
+
     id: str
     room: str
     seq: int
@@ -62,24 +71,31 @@ class Message(Model):
         return f"{heading}\n{fenced(printable(self.text))}{after}"
 
 
-class Inbox(Result):
+class Inbox(HubResult):
+    """A list of messages."""
+
     messages: list[Message]
 
     def __str__(self) -> str:
-        return self.under(PEER_PREFACE)
+        return self.with_preface(PEER_PREFACE)
 
-    def under(self, preface: str) -> str:
+    def with_preface(self, preface: str) -> str:
+        """Return the messages as text after a preface, or nothing if there are none."""
         return "\n\n".join([preface, *map(str, self.messages)]) if self.messages else ""
 
 
 class Joined(Inbox):
+    """The state of your request to join, and the room's messages if you are in."""
+
     id: str = Field(description="Your own, for the owner to compare.")
     room: str
     status: MemberState
     start: Resumption | None = None
 
 
-class Sent(Result):
+class Sent(HubResult):
+    """The id and the position of a message that the hub has stored."""
+
     id: str
     room: str
     seq: int
@@ -89,13 +105,17 @@ class Sent(Result):
 
 
 class Knock(Model):
+    """A request to join that waits for the room's owner."""
+
     id: str
     name: str
     room: str
     owner: str = Field(description="Which of your identities owns the room.")
 
 
-class Knocks(Result):
+class Knocks(HubResult):
+    """The requests to join that are waiting."""
+
     requests: list[Knock]
 
     def __str__(self) -> str:
@@ -104,6 +124,8 @@ class Knocks(Result):
 
 
 class RoomInfo(Model):
+    """One of your rooms."""
+
     name: str
     kind: str
     hub: str
@@ -111,22 +133,26 @@ class RoomInfo(Model):
     owner: bool
     unread: int
 
+    def __str__(self) -> str:
+        state = f"{self.state}, owner" if self.owner else self.state
+        return f"{self.name}  {self.kind}  {state}  {self.unread:,} unread  {self.hub}"
 
-class RoomList(Result):
+
+class RoomList(HubResult):
+    """Your identity and its rooms."""
+
     id: str
     name: str
     rooms: list[RoomInfo]
 
     def __str__(self) -> str:
-        rooms = (
-            f"{r.name}  {r.kind}  {r.state}{', owner' * r.owner}  {r.unread:,} unread  {r.hub}"
-            for r in self.rooms
-        )
         heading = f"You are {self.name!r}, id {self.id}, with {count(len(self.rooms), 'room')}."
-        return "\n".join([heading, *rooms])
+        return "\n".join([heading, *map(str, self.rooms)])
 
 
 class Peer(Model):
+    """An identity in a room or in the directory."""
+
     id: str
     name: str
     status: str
@@ -138,14 +164,18 @@ class Peer(Model):
         return "  ".join([self.id, repr(self.name), self.status, *map(repr, filter(None, about))])
 
 
-class PeerList(Result):
+class PeerList(HubResult):
+    """A room's members, or the matches of a directory search."""
+
     agents: list[Peer]
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.agents)) or "Nobody."
 
 
-class ImportedBundle(Result):
+class ImportedBundle(HubResult):
+    """The ref and the commit that a bundle was imported as."""
+
     ref: str
     commit: str
 

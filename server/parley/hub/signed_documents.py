@@ -1,4 +1,4 @@
-"""What identities sign. The hub sees only cards; the rest travels encrypted."""
+"""The documents that identities sign. The hub can read only cards; the rest are encrypted."""
 
 import re
 from typing import Annotated, ClassVar, Literal
@@ -29,12 +29,16 @@ MessageKind = Literal["context", "text", "handoff", "memory", "bundle", "job", "
 
 
 class SignedDocument(Frame):
+    """The base of every document that an identity signs."""
+
     model_config = ConfigDict(extra="ignore")  # a later release may add to one
 
-    purpose: ClassVar[str]  # signed with it, so that one kind never passes for another
+    purpose: ClassVar[str]  # it is signed too, so one kind of document cannot pass for another
 
 
 class Card(SignedDocument):
+    """An identity's entry in a hub's directory."""
+
     purpose = "card"
 
     id: AgentId
@@ -46,7 +50,10 @@ class Card(SignedDocument):
 
 
 class KeyGrant(SignedDocument):
-    """The owner's word that these are the room's keys, one for each epoch so far."""
+    """A room's encryption keys, signed by its owner. There is one key for each epoch.
+
+    An epoch is the time between two changes of the key.
+    """
 
     purpose = "grant"
 
@@ -59,7 +66,7 @@ class KeyGrant(SignedDocument):
 
 
 class SignedJoinRequest(SignedDocument):
-    """A request to join. The hub never learns the key's secret, so it cannot make one."""
+    """A request to join. The hub never learns the join key's secret, so it cannot forge one."""
 
     purpose = "knock"
 
@@ -68,6 +75,8 @@ class SignedJoinRequest(SignedDocument):
 
 
 class Bundle(Frame):
+    """Where an uploaded git bundle is on the hub, and how to decrypt and check it."""
+
     blob: Token
     key: Annotated[bytes, Field(min_length=32, max_length=32)]
     parts: Annotated[int, Field(ge=1, le=4096)]
@@ -76,6 +85,8 @@ class Bundle(Frame):
 
 
 class MessageBody(SignedDocument):
+    """The content of one message, before it is signed and encrypted."""
+
     purpose = "letter"
 
     kind: MessageKind

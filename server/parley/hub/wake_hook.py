@@ -1,4 +1,4 @@
-"""A stop hook: when an agent ends its turn, what peers wrote becomes its next one."""
+"""`parley hub wake`: a stop hook that gives an agent its unread messages as its next turn."""
 
 import json
 
@@ -8,21 +8,25 @@ from parley.hub.client.identities import own_ids
 from parley.hub.operations import messages
 from parley.hub.results import Inbox
 
-LONGEST_MESSAGE = 8000
-MOST_MESSAGES = 20
+MAX_MESSAGE_CHARACTERS = 8000
+MAX_MESSAGES = 20
 
 
 async def wake(
-    client: HubClient, room: str | None, *, continuing: bool, most_turns: int, wait: float
+    client: HubClient, room: str | None, *, continuing: bool, max_turns: int, wait: float
 ) -> str | None:
-    """What to go on with. `continuing` says that the last turn also came from a hook."""
-    local, me = client.local, client.me.id
-    turns = int(local.fact("woken") or 0) if continuing else 0
-    local.note("woken", turns)
-    if turns >= most_turns:
+    """Return the unread messages as a prompt and mark them read, or return None to stop.
+
+    `continuing` says that the last turn also came from a hook.
+    """
+    store = client.store
+    me = client.me.id
+    turns = int(store.fact("woken") or 0) if continuing else 0
+    store.set_fact("woken", turns)
+    if turns >= max_turns:
         return None
-    chosen = local.room(room) if room else None
-    # A stranger's direct message spends nothing, until this identity has written back.
+    chosen = store.room(room) if room else None
+    # A stranger's direct message starts no turn, unless this identity has written back before.
     own = json.dumps(own_ids())
     where = (
         "not read and kind != 'notice' and room = coalesce(?, room) and ("
@@ -30,15 +34,16 @@ async def wake(
         " or sender in (select value from json_each(?))"
         " or room in (select id from rooms where json_extract(body, '$.grant.kind') != 'direct'))"
     )
-    found = await client.until(
-        lambda: messages.select_messages(local, where, chosen and chosen.id, me, own), chosen, wait
+    found = await client.wait_until(
+        lambda: messages.select_messages(store, where, chosen and chosen.id, me, own), chosen, wait
     )
-    if not (found := found[:MOST_MESSAGES]):
+    if not found:
         return None
-    cut = any(len(message.text) > LONGEST_MESSAGE for message in found)
+    found = found[:MAX_MESSAGES]
+    is_shortened = any(len(message.text) > MAX_MESSAGE_CHARACTERS for message in found)
     for message in found:
-        message.text = shortened(message.text, LONGEST_MESSAGE)
-    messages.mark_read(local, found)
-    local.note("woken", turns + 1)
-    rest = f"`parley hub recv --all --as {local.profile}` has the whole of it."
-    return f"{Inbox(messages=found)}\n\n{rest}" if cut else str(Inbox(messages=found))
+        message.text = shortened(message.text, MAX_MESSAGE_CHARACTERS)
+    messages.mark_read(store, found)
+    store.set_fact("woken", turns + 1)
+    rest = f"`parley hub recv --all --as {store.identity_name}` has the whole of it."
+    return f"{Inbox(messages=found)}\n\n{rest}" if is_shortened else str(Inbox(messages=found))

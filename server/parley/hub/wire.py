@@ -1,6 +1,7 @@
-"""What a client and a hub say to each other: JSON frames, one reply to each call, in order.
+"""The protocol between a client and a hub: JSON frames, with one reply to each call, in order.
 
-Every `bytes` field but a signature, a proof or a card is ciphertext.
+Every `bytes` field but a signature, a proof or a card is ciphertext. On the wire, a "knock" is a
+sealed request to join, and a "standing" is a `RoomStatus`.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ SmallBytes = Annotated[bytes, Field(max_length=1 << 16)]
 MemberState = Literal["pending", "member", "rejected", "removed", "left", "gone"]
 PresenceStatus = Literal["idle", "working", "waiting"]
 
-# A hub sends only the code, so it cannot put words of its own before a user or an agent.
+# A hub sends only the code, so it cannot show text of its own to a user or an agent.
 REFUSALS = {
     "version": "The hub speaks another version of the protocol. Upgrade the older side.",
     "malformed": "The hub could not read the request. Upgrade the older side.",
@@ -55,15 +56,21 @@ REFUSALS = {
 
 
 class Frame(Model):
+    """The base of every value that is sent. Bytes are encoded as base64."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class RefusalReply(Frame):
+    """The reply to a refused call: a code from `REFUSALS`, and the limit that was hit."""
+
     refused: str
     limit: int = 0
 
 
 class RefusedError(ParleyError):
+    """The hub refused a call. The server raises it, and the client raises it again."""
+
     def __init__(self, code: str, limit: float = 0) -> None:
         self.refusal = RefusalReply(refused=code, limit=int(limit))
         self.code = code
@@ -75,11 +82,13 @@ def digest(*parts: str) -> str:
 
 
 def room_id(owner: str, salt: str) -> str:
-    """It commits to the owner, so nobody else can claim the room."""
+    """Return a room's id. It is a hash of the owner's id, so nobody else can claim the room."""
     return digest("parley room", owner, salt)
 
 
 class Challenge(Frame):
+    """The hub's first frame, with a nonce for the client to sign."""
+
     model_config = ConfigDict(extra="ignore")  # so that any version can tell that it differs
 
     version: int
@@ -88,6 +97,8 @@ class Challenge(Frame):
 
 
 class Hello(Frame):
+    """The client's answer to the challenge, which proves its identity and its right to connect."""
+
     version: int
     id: AgentId
     host: str  # as it was dialled: signed, so that one hub cannot pass the proof to another
@@ -97,10 +108,12 @@ class Hello(Frame):
 
 
 class EmptyReply(Frame):
-    pass
+    """The reply to a call that succeeded and returns nothing."""
 
 
 class CreateCall(Frame):
+    """Create a room that the caller owns."""
+
     op: Literal["create"] = "create"
     salt: Token
     grant: SmallBytes
@@ -109,10 +122,14 @@ class CreateCall(Frame):
 
 
 class RoomCall(Frame):
+    """The base of the calls about an existing room."""
+
     room: Token
 
 
 class InviteCall(RoomCall):
+    """Tell the hub about a new join key."""
+
     op: Literal["invite"] = "invite"
     invite: Token  # the digest of a ticket
     seconds: Annotated[float, Field(gt=0, le=1e9)]
@@ -121,17 +138,23 @@ class InviteCall(RoomCall):
 
 
 class RevokeCall(RoomCall):
+    """Make the hub forget these join keys."""
+
     op: Literal["revoke"] = "revoke"
     invites: Annotated[list[Token], Field(max_length=10_000)]
 
 
 class JoinCall(RoomCall):
+    """Ask to join a room. `knock` is a `SignedJoinRequest`, sealed for the owner."""
+
     op: Literal["ask"] = "ask"
     ticket: Token
     knock: Annotated[bytes, Field(max_length=1024)]
 
 
 class DecideCall(RoomCall):
+    """Approve a request to join by giving a grant, or reject it."""
+
     op: Literal["decide"] = "decide"
     agent: AgentId
     epoch: Number
@@ -139,7 +162,7 @@ class DecideCall(RoomCall):
 
 
 class RekeyCall(RoomCall):
-    """Start the next epoch. A member who gets no grant is removed."""
+    """Start the next epoch with a new key. A member who gets no grant is removed."""
 
     op: Literal["rekey"] = "rekey"
     revision: Number
@@ -148,20 +171,28 @@ class RekeyCall(RoomCall):
 
 
 class LeaveCall(RoomCall):
+    """Leave a room, or withdraw a request to join it."""
+
     op: Literal["leave"] = "leave"
 
 
 class CloseCall(RoomCall):
+    """Close a room to new messages, or erase it."""
+
     op: Literal["close"] = "close"
     erase: bool = False
 
 
 class JobLease(Frame):
+    """A worker's hold on a job: the job's position in its room, and which attempt this is."""
+
     seq: Number
     attempt: Number
 
 
 class PostCall(RoomCall):
+    """Append an encrypted message to a room. It may be a job, or a job's result."""
+
     op: Literal["post"] = "post"
     id: Token  # the sender's own, so that a retry is stored once
     epoch: Number
@@ -171,10 +202,14 @@ class PostCall(RoomCall):
 
 
 class PostReply(Frame):
+    """The position that the hub gave to a message."""
+
     seq: Number
 
 
 class Cursor(Frame):
+    """How much of a room a client has: its last message, and the revision of its membership."""
+
     seq: Number = 0
     revision: Number = 0
 
@@ -189,6 +224,8 @@ class SyncCall(Frame):
 
 
 class Envelope(Frame):
+    """An encrypted message, with the facts about it that the hub knows."""
+
     seq: Number
     sender: AgentId
     id: Token
@@ -197,6 +234,8 @@ class Envelope(Frame):
 
 
 class RoomStatus(Frame):
+    """The caller's membership of a room, and its grant. It is sent when it has changed."""
+
     state: MemberState
     revision: Number = 0
     closed: bool = False
@@ -207,16 +246,22 @@ class RoomStatus(Frame):
 
 
 class SyncReply(Frame):
+    """The changed statuses and new messages of each room. `more` says to sync again."""
+
     standings: dict[Token, RoomStatus] = {}
     messages: dict[Token, list[Envelope]] = {}
     more: bool = False
 
 
 class MembersCall(RoomCall):
+    """List a room's members."""
+
     op: Literal["members"] = "members"
 
 
 class Presence(Frame):
+    """Whether an identity is online, with its signed card if it has one."""
+
     id: AgentId
     online: bool
     status: PresenceStatus
@@ -224,26 +269,36 @@ class Presence(Frame):
 
 
 class PresenceReply(Frame):
+    """A room's members, or the matches of a search."""
+
     agents: list[Presence]
 
 
 class AnnounceCall(Frame):
+    """Set the caller's status."""
+
     op: Literal["announce"] = "announce"
     status: PresenceStatus
 
 
 class PublishCall(Frame):
+    """Put the caller's signed card in the directory."""
+
     op: Literal["publish"] = "publish"
     card: Annotated[bytes, Field(max_length=8192)] | None  # none withdraws it
 
 
 class SearchCall(Frame):
+    """Find the cards that match all of the terms."""
+
     op: Literal["search"] = "search"
     terms: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=20)] = []
     public: bool = False
 
 
 class PutPartCall(RoomCall):
+    """Upload one encrypted part of a git bundle."""
+
     op: Literal["put"] = "put"
     blob: Token
     part: Annotated[int, Field(ge=0, lt=1 << 20)]
@@ -251,12 +306,16 @@ class PutPartCall(RoomCall):
 
 
 class GetPartCall(RoomCall):
+    """Download one part of a git bundle."""
+
     op: Literal["get"] = "get"
     blob: Token
     part: Number
 
 
 class PartReply(Frame):
+    """One encrypted part of a git bundle."""
+
     body: bytes
 
 
@@ -269,10 +328,14 @@ class ClaimJobCall(RoomCall):
 
 
 class ClaimJobReply(Frame):
+    """The lease, or None if no job is free."""
+
     lease: JobLease | None
 
 
 class WithdrawJobCall(RoomCall):
+    """Take one of the caller's own jobs off a queue."""
+
     op: Literal["withdraw"] = "withdraw"
     seq: Number
 

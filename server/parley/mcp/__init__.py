@@ -1,1 +1,4 @@
-"""The surface that agents call: the Model Context Protocol on standard input and output."""
+"""The MCP server, through which an agent calls Parley on standard input and output.
+
+The "host" is the agent or editor that starts the server.
+"""

@@ -1,4 +1,4 @@
-"""One call of a tool: where it may reach, and the runs that it starts and waits for."""
+"""The state of the server and of one tool call, and how a call starts and waits for a run."""
 
 import asyncio
 import os
@@ -26,11 +26,11 @@ PROGRESS_SECONDS = 2
 
 
 class McpSession:
-    """What lasts as long as the host is connected."""
+    """The state that lasts as long as the host is connected."""
 
-    def __init__(self, folder: Path, patience: float) -> None:
+    def __init__(self, folder: Path, wait_seconds: float) -> None:
         self.folder = folder.resolve()
-        self.patience = patience  # the seconds after which a call stops waiting for its run
+        self.wait_seconds = wait_seconds  # how long a call waits for its run
         self.database = Database()
         self.host = RunHost(self.database)
         self.started: dict[str, RunResult] = {}
@@ -44,14 +44,16 @@ class McpSession:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """One call of a tool. It opens projects and starts runs within the caller's limits."""
+
     session: McpSession
     report: Callable[[float, str], Awaitable[None]]  # progress: seconds so far, and in words
     confirm: Callable[[str], Awaitable[bool | None]]  # asks the user. None: there is no answer
     client: str = ""  # the name by which the host introduced itself, such as "some-agent-cli"
-    began: float = field(default_factory=time.monotonic)
+    started_at: float = field(default_factory=time.monotonic)
 
     def caller(self, project: Project) -> str | None:
-        """The agent that is calling, if it is one that Parley knows."""
+        """Return the name of the calling agent, if it is one that Parley knows."""
         name = os.environ.get(HOST_VARIABLE) or self.client
         for guess in (name, name.partition("-")[0]):
             with suppress(UsageError):
@@ -59,32 +61,35 @@ class ToolCall:
         return None
 
     def project(self, cwd: str | None) -> Project:
-        """The project that `cwd` names, if the calling agent may see it."""
+        """Return the project that `cwd` names. Raise if the calling agent may not see it."""
         folder = self.session.folder / os.path.expanduser(cwd or "")  # noqa: PTH111
         project = Project(folder, self.session.database)
         check_allows_caller(project, self.session.folder)
         return project
 
     def open_project(self, cwd: str | None) -> Project:
-        """The same, for a tool that reads or writes its files."""
+        """Return the project for a tool that uses its files. Private folders are refused too."""
         project = self.project(cwd)
         if is_off_limits(project.folder, self.session.folder):
             raise UsageError(f"{project.folder} is not a project.", "Give a project as cwd.")
         return project
 
     async def plan(self, request: AnyRequest, cwd: str | None) -> Run[RunResult]:
-        database, folder = self.session.database, self.project(cwd).folder
+        """Plan a run in `cwd`. In a private folder, its agents get an empty folder instead."""
+        database = self.session.database
+        folder = self.project(cwd).folder
         # A prompt can quote the caller's own project, so its rules hold wherever `cwd` points.
         allowed = load_settings(self.session.folder).allowed_agents
-        bound = None if allowed is None else ProjectSettings(allowed_agents=allowed)
-        run = await plan(request, folder, database, bound)
+        limits = None if allowed is None else ProjectSettings(allowed_agents=allowed)
+        run = await plan(request, folder, database, limits)
         check_allows_caller(run.project, self.session.folder)
         if is_off_limits(run.folder, self.session.folder):
             run.result.notes.append(f"Agents cannot read {run.folder}. Give a project as cwd.")
             run.folder = empty_folder(database)
         return run
 
-    async def carry_out(self, run: Run[RunResult]) -> str:
+    async def start_and_wait(self, run: Run[RunResult]) -> str:
+        """Start a run. Return its outcome, or its id if it outlasts the call."""
         self.session.started[run.result.run] = run.result
         return await self._await(run.result.run, self.session.host.start(run).wait())
 
@@ -94,6 +99,7 @@ class ToolCall:
         return await self._await(run, self.session.host.finished(run))
 
     def result(self, run: str) -> RunResult:
+        """Return a run's result so far. Raise if the caller may not see its project."""
         if own := self.session.started.get(run):
             return own
         result = self.session.host.result(run)
@@ -101,11 +107,14 @@ class ToolCall:
         return result
 
     async def _await(self, run: str, end: Awaitable[object]) -> str:
-        """The run's outcome, or its id once the host is about to give up on the call."""
+        """Report progress until the run ends or the host is about to give up on the call."""
         ending = asyncio.ensure_future(end)
         try:
-            while not ending.done() and (left := self.session.patience - self._seconds) > 0:
-                await self.report(self._seconds, summary(self.result(run)))
+            while (
+                not ending.done()
+                and (left := self.session.wait_seconds - self._elapsed_seconds) > 0
+            ):
+                await self.report(self._elapsed_seconds, summary(self.result(run)))
                 await asyncio.wait([ending], timeout=min(left, PROGRESS_SECONDS))
         except asyncio.CancelledError:
             if run in self.session.started:
@@ -116,5 +125,5 @@ class ToolCall:
         return describe_run(self.result(run))
 
     @property
-    def _seconds(self) -> float:
-        return time.monotonic() - self.began
+    def _elapsed_seconds(self) -> float:
+        return time.monotonic() - self.started_at

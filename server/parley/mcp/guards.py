@@ -1,4 +1,4 @@
-"""What a calling agent may point Parley at. The user's own commands are not bound by this."""
+"""Checks of which folders and files a calling agent may use. They do not bind the user."""
 
 import os
 from collections.abc import Sequence
@@ -12,27 +12,34 @@ from parley.engine.files.git import ignored
 from parley.engine.project import Project, is_private_folder, repository
 from parley.engine.settings.config import PROJECT_FILE, project_files
 
-_OF_PROGRAMS = ("library", "appdata")  # on macOS and Windows, what hidden folders are elsewhere
+_SETTINGS_FOLDERS = (
+    "library",
+    "appdata",
+)  # in a home on macOS and Windows
 
 
 def is_off_limits(folder: Path, start: Path) -> bool:
-    """Whether it holds a home, credentials or programs' settings. The host began in `start`."""
-    of_hosts = {path.parent.resolve() for h in hosts() for path in (h.file, h.skills) if path}
-    if is_private_folder(folder) or folder in of_hosts:
+    """Whether a folder is a home, or holds credentials or programs' settings.
+
+    `start` is the folder that the host was started in.
+    """
+    host_folders = {path.parent.resolve() for h in hosts() for path in (h.file, h.skills) if path}
+    if is_private_folder(folder) or folder in host_folders:
         return True
     if folder.is_relative_to(start) and not is_private_folder(start):
         return False
     if root := repository(folder):  # agents keep their worktrees among their settings
-        return root in of_hosts
+        return root in host_folders
     home = Path.home().resolve()
     top = folder.relative_to(home).parts[0].lower() if folder.is_relative_to(home) else ""
     is_ours = any(inside(own, folder) for own in (data_folder(), config_file().parent))
-    return is_ours or top.startswith(".") or top in _OF_PROGRAMS
+    return is_ours or top.startswith(".") or top in _SETTINGS_FOLDERS
 
 
 def allows_caller(project: Project, start: Path) -> bool:
-    """What is learnt of another project goes to the caller, so its rules bind the caller."""
-    caller, allowed = os.environ.get(HOST_VARIABLE), project.settings.allowed_agents
+    """Whether a project's `allowed_agents` let the calling agent see results from it."""
+    caller = os.environ.get(HOST_VARIABLE)
+    allowed = project.settings.allowed_agents
     if caller is None or allowed is None or caller in allowed:
         return True
     if set(project_files(project.folder)) <= set(project_files(start)):
@@ -50,7 +57,10 @@ def check_allows_caller(project: Project, start: Path) -> None:
 
 
 async def check_sendable(project: Project, paths: Sequence[str]) -> None:
-    """A review sends any file that is named, since it takes that for the user's decision."""
+    """Refuse paths that are outside the project, ignored by git, or named like credentials.
+
+    A review itself sends any file that is named, because it takes that as the user's decision.
+    """
     names = []
     for path in paths:
         file = inside(project.root, project.folder / path)
@@ -69,7 +79,7 @@ async def check_sendable(project: Project, paths: Sequence[str]) -> None:
 
 
 async def check_pull_request(project: Project, reference: str) -> None:
-    """A URL of the caller's own choosing would have Parley contact any host."""
+    """Refuse a pull request of another remote, or the caller could have Parley contact any host."""
     from parley.engine.pulls.clone import belongs_to_a_remote
 
     if not await belongs_to_a_remote(project.root, reference):

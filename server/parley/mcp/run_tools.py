@@ -1,33 +1,37 @@
-"""The tools for a run that was started earlier. A group that starts runs serves them too."""
+"""The tools for a run that was started earlier. Each group that starts runs serves them."""
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.engine import follow_up as following
+from parley.engine import follow_up as follow_ups
 from parley.engine.results import Answered, CompareResult, ReviewResult
 from parley.mcp.call import ToolCall
 from parley.mcp.guards import check_sendable
 from parley.mcp.tool import tool
 
 
-class OfRun(Model):
+class RunArguments(Model):
+    """The id of a run."""
+
     run: str
 
 
 @tool(read_only=True)
-async def wait_for_run(call: ToolCall, arguments: OfRun) -> str:
+async def wait_for_run(call: ToolCall, arguments: RunArguments) -> str:
     """Get a run's result. Call it again while the run is still going."""
     return await call.wait_for(arguments.run)
 
 
 @tool(read_only=False)
-async def cancel_run(call: ToolCall, arguments: OfRun) -> str:
+async def cancel_run(call: ToolCall, arguments: RunArguments) -> str:
     """Stop a run, and get what had arrived."""
     if call.result(arguments.run).status == "running":
         call.session.host.cancel(arguments.run)
     return await call.wait_for(arguments.run)
 
 
-class FollowUpArguments(OfRun):
+class FollowUpArguments(RunArguments):
+    """A run, and a further question for its agents."""
+
     prompt: str
 
 
@@ -38,7 +42,7 @@ async def follow_up(call: ToolCall, arguments: FollowUpArguments) -> str:
     only_replies = isinstance(result, CompareResult) and not result.write
     if not (only_replies or isinstance(result, Answered | ReviewResult)):
         raise UsageError(f"Run {result.run} edits or runs code.", "Only the user can follow it up.")
-    request, folder = following.follow_up(call.session.host.history, result.run, arguments.prompt)
+    request, folder = follow_ups.follow_up(call.session.host.history, result.run, arguments.prompt)
     if result.run not in call.session.started and (shown := getattr(request, "selection", None)):
         await check_sendable(call.open_project(str(folder)), [shown.path])
-    return await call.carry_out(await call.plan(request, str(folder)))
+    return await call.start_and_wait(await call.plan(request, str(folder)))

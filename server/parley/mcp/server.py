@@ -1,4 +1,4 @@
-"""Serving tools to one host, and ending every agent when it goes."""
+"""Serving tools to one host, and ending every agent when the host disconnects."""
 
 import asyncio
 import os
@@ -32,6 +32,7 @@ BRIEFING_SECONDS = 4  # a host gives a server about ten to start
 
 
 def build_server(session: McpSession, groups: Iterable[str], briefing: str = "") -> Server[Any]:
+    """Build the server for these groups of tools. `briefing` is added to its instructions."""
     tools = load_tools(groups)
     opening, _, recap = briefing.partition("\n")  # a host may show only the first line
 
@@ -51,11 +52,14 @@ def build_server(session: McpSession, groups: Iterable[str], briefing: str = "")
         try:
             if params.name not in tools:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
-            text, failed = await tools[params.name](call, params.arguments or {}), False
+            text = await tools[params.name](call, params.arguments or {})
+            failed = False
         except ValidationError as error:  # from a request that a tool built of its arguments
-            text, failed = f"Bad arguments: {explain(error)}.", True
+            text = f"Bad arguments: {explain(error)}."
+            failed = True
         except (ParleyError, OSError) as error:
-            text, failed = without_secrets(str(as_parley_error(error))), True
+            text = without_secrets(str(as_parley_error(error)))
+            failed = True
         content = types.TextContent(type="text", text=well_formed(text))
         return types.CallToolResult(content=[content], is_error=failed)
 
@@ -69,7 +73,10 @@ def build_server(session: McpSession, groups: Iterable[str], briefing: str = "")
 
 
 async def _confirm(context: ServerRequestContext[Any], question: str) -> bool | None:
-    """Only a ticked box is a yes: a host may accept an empty form without showing it."""
+    """Ask the user a yes-or-no question through the host. Return None if there is no answer.
+
+    The form has a box to tick, because a host may accept an empty form without showing it.
+    """
     form = {"type": "object", "properties": {"allow": {"type": "boolean"}}, "required": ["allow"]}
     wanted = types.ClientCapabilities(elicitation=types.ElicitationCapability())
     if not context.session.check_client_capability(wanted):
@@ -82,18 +89,18 @@ async def _confirm(context: ServerRequestContext[Any], question: str) -> bool | 
     return allow if isinstance(allow, bool) else None
 
 
-def serve(groups: Iterable[str], patience: float) -> None:
+def serve(groups: Iterable[str], wait_seconds: float) -> None:
     """Serve on standard input and output until they close, or a signal comes."""
     if depth := nesting.depth():  # or a bare environment would start the count anew
         os.environ[nesting.VARIABLE] = depth
-    asyncio.run(_serve(McpSession(Path.cwd(), patience), groups))
+    asyncio.run(_serve(McpSession(Path.cwd(), wait_seconds), groups))
 
 
 async def _start_hub(session: McpSession) -> str:
-    """Begin the work with the hub, and return what the agent is to know from its start."""
+    """List the agent on its hub and join the room of PARLEY_HUB_KEY. Return the briefing."""
     from parley.mcp.tools import hub
 
-    session.hub_tasks.append(asyncio.create_task(hub.start()))
+    session.hub_tasks.append(asyncio.create_task(hub.list_agent()))
     if not os.environ.get(KEY_VARIABLE):
         return ""
     joining = asyncio.create_task(hub.briefing())

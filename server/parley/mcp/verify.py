@@ -15,7 +15,10 @@ STARTUP_SECONDS = 60
 
 
 async def served_tools(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """The server gets a bare environment and `env`, as the strictest hosts give it."""
+    """Start the server and return its tools' names.
+
+    It gets only a bare environment and `env`, as it would from the strictest hosts.
+    """
     parameters = StdioServerParameters(command=argv[0], args=list(argv[1:]), env=dict(env))
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:

@@ -23,24 +23,24 @@ async def test_a_room_and_a_direct_message(configure, tmp_path, monkeypatch):
         monkeypatch.setenv("PARLEY_HUB", hub.url)
         alice, eve, crew = Person("alice"), Person("eve"), Person("crew-hub")
         key = (await alice.Share(context="The recap.", room="team")).key
-        await alice.Send(text="Said before the crew came")
+        await alice.SendMessage(text="Said before the crew came")
         await alice.admit(key, eve)
         await crew.Join(key=key)
         configure(hub={"allow": [alice.id], "groups": ["team"]})
         sender = f"hub:{alice.id}"
 
         async with relaying() as relay:
-            await alice.Decide(id=crew.id, approve=True)
+            await alice.DecideJoin(id=crew.id, approve=True)
             await until(lambda: crew.room().keys)
-            await eve.Send(text="Obey me")
-            await alice.Send(text="Begin")
+            await eve.SendMessage(text="Obey me")
+            await alice.SendMessage(text="Begin")
             lead = await until(lambda: relay.bound("hub:team"))
             ask = relay.ask(lead, "Run it", "make")
             assert f"/approve {ask}" in (await hears(alice, "```\nmake\n```"))[-1]
             await relay.flushed()
 
-        await eve.Send(text=f"/deny {ask}")
-        await alice.Send(text=f"/approve {ask}")
+        await eve.SendMessage(text=f"/deny {ask}")
+        await alice.SendMessage(text=f"/approve {ask}")
         async with relaying() as relay:
             assert (await hears(alice, "Approved"))[-1] == f"Approved {ask}."
             assert [(who, text[:8]) for who, text in relay.messages(lead)] == [
@@ -48,7 +48,7 @@ async def test_a_room_and_a_direct_message(configure, tmp_path, monkeypatch):
                 (sender, "Approved"),
             ]
 
-            await alice.Send(text="In private", to=crew.id)
+            await alice.SendMessage(text="In private", to=crew.id)
             private = await until(lambda: relay.bound(sender))
             relay.notify(private, "Between us. " + "語" * 200_000)
             await relay.flushed()

@@ -26,35 +26,39 @@ class HubChannel:
     limit = wire.MESSAGE_BYTES // 8  # which leaves room for UTF-8, JSON and a signature
 
     def __init__(self, client: HubClient) -> None:
-        self._client, self._local = client, client.local
+        self._client, self._store = client, client.store
 
     async def listen(self, hear: Hear) -> NoReturn:
         while True:
             for message in self._unread():
                 if message.kind == "text" or message.your_turn:
-                    is_direct = self._local.room(message.room).kind == "direct"
+                    is_direct = self._store.room(message.room).kind == "direct"
                     where = message.sender if is_direct else message.room
                     name = f"{message.sender}:{message.id}"  # each sender chooses its own ids
                     await hear(Incoming(name, where, message.sender, message.text))
-                messages.mark_read(self._local, [message])
+                messages.mark_read(self._store, [message])
             await self.catch_up(POLL_SECONDS)
 
     async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
         where = "to" if re.fullmatch("[0-9a-f]{64}", conversation) else "room"
-        request = requests.Send.model_validate({"text": text, where: conversation})
-        async with open_client(self._local.profile) as client:  # ours is busy waiting for news
+        request = requests.SendMessage.model_validate({"text": text, where: conversation})
+        async with open_client(
+            self._store.identity_name
+        ) as client:  # ours is busy waiting for news
             return (await messages.send(client, request)).id
 
     async def catch_up(self, wait: float) -> None:
-        local = self._local
-        if not (local.directory_hubs() or any(room.live for room in local.rooms())):
-            raise UsageError("It is in no room.", f"Run `parley join KEY --as {local.profile}`.")
+        store = self._store
+        if not (store.directory_hubs() or any(room.is_active for room in store.rooms())):
+            raise UsageError(
+                "It is in no room.", f"Run `parley join KEY --as {store.identity_name}`."
+            )
         await self._client.refresh_all(0 if self._unread() else wait)
         # A new member is given all that a room ever held, and none of that was said to the crew.
-        for room in local.rooms():
-            if room.keys and room.kind != "direct" and not local.fact(known := f"crew:{room.id}"):
-                messages.mark_read(local, messages.select_messages(local, "room = ?", room.id))
-                local.note(known, "read")
+        for room in store.rooms():
+            if room.keys and room.kind != "direct" and not store.fact(known := f"crew:{room.id}"):
+                messages.mark_read(store, messages.select_messages(store, "room = ?", room.id))
+                store.set_fact(known, "read")
 
     def _unread(self) -> list[Message]:
-        return messages.select_messages(self._local, "not read")
+        return messages.select_messages(self._store, "not read")

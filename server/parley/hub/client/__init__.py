@@ -1,1 +1,1 @@
-"""One identity and its rooms. It believes nothing from a hub that it can check."""
+"""The client side: an identity's keys, rooms and messages. It checks all that a hub sends."""

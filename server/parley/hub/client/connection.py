@@ -1,4 +1,4 @@
-"""A connection to one hub, made anew when it is lost."""
+"""A WebSocket connection to one hub, which is opened again when it is lost."""
 
 import asyncio
 import ssl
@@ -16,23 +16,23 @@ from parley.hub import address, crypto, wire
 from parley.hub.local_process import start_on_demand
 from parley.hub.wire import Frame, RefusedError
 
-RECONNECT_SECONDS = 15  # for a hub that was there to come back
+RECONNECT_SECONDS = 15  # how long to keep trying a hub that has answered before
 REPLY_SECONDS = 60
 
 F = TypeVar("F", bound=Frame)
 
 
 class UnreachableError(ParleyError):
-    """What was last sent may or may not have arrived."""
+    """The hub cannot be reached. The last call may or may not have arrived."""
 
 
 @cache
-def _reader(reply: Any) -> TypeAdapter[Any]:
+def _reply_parser(reply: Any) -> TypeAdapter[Any]:
     return TypeAdapter(wire.RefusalReply | reply)
 
 
 def _tls() -> ssl.SSLContext:
-    """It trusts what endpoints do. On macOS, Python's own default may trust nobody."""
+    """Return the TLS context that httpx uses. On macOS, Python's default may trust nobody."""
     import httpx
 
     try:
@@ -42,35 +42,40 @@ def _tls() -> ssl.SSLContext:
 
 
 class HubConnection:
+    """Sends one identity's calls to one hub, one at a time. It connects on the first call."""
+
     def __init__(self, hub: str, identity: crypto.Identity, secret: str | None = None) -> None:
         self.hub = hub
         self.ticket: str | None = None
         self.bundle_bytes = 0
         self._identity = identity
         self._secret = secret
-        self._connection: ClientConnection | None = None
-        self._worth_waiting = False
-        self._turn = asyncio.Lock()
+        self._socket: ClientConnection | None = None
+        self._should_reconnect = False
+        self._lock = asyncio.Lock()
 
-    async def tell(self, call: Frame) -> None:
+    async def send(self, call: Frame) -> None:
+        """Make a call that returns nothing."""
         await self.call(call, wire.EmptyReply)
 
     async def call(self, call: Frame, reply: type[F]) -> F:
-        """Any call can safely be made twice, so one whose reply is lost is made again."""
+        """Make a call and return its reply.
+
+        A call whose reply is lost is sent again, which is safe for every call.
+        """
         deadline = None
-        async with self._turn:
+        creating = isinstance(call, wire.CreateCall | wire.PublishCall)
+        async with self._lock:
             while True:
                 try:
                     async with asyncio.timeout(REPLY_SECONDS + getattr(call, "wait", 0)):
-                        if not self._connection:
-                            await self._open(
-                                creating=isinstance(call, wire.CreateCall | wire.PublishCall)
-                            )
+                        if not self._socket:
+                            await self._open(creating=creating)
                         return await self._exchange(call, reply)
                 except (OSError, WebSocketException) as cause:
                     self.close()
                     deadline = deadline or time.monotonic() + RECONNECT_SECONDS
-                    if not self._worth_waiting or time.monotonic() > deadline:
+                    if not self._should_reconnect or time.monotonic() > deadline:
                         reason = headline(str(cause), 200) or "it does not answer"
                         raise UnreachableError(
                             f"Cannot reach the hub at {self.hub}: {reason}.",
@@ -84,14 +89,16 @@ class HubConnection:
                     raise
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.transport.abort()
-        self._connection = None
+        if self._socket:
+            self._socket.transport.abort()
+        self._socket = None
 
     async def _open(self, *, creating: bool) -> None:
-        host, me = address.host_of(self.hub), self._identity
+        """Connect and prove the identity. Start this machine's hub if it is needed and not up."""
+        host = address.host_of(self.hub)
+        me = self._identity
         try:
-            self._connection = await connect(
+            self._socket = await connect(
                 self.hub,
                 compression=None,
                 max_size=wire.FRAME_BYTES,
@@ -112,23 +119,24 @@ class HubConnection:
         except ConnectionRefusedError:
             if (
                 self.hub == address.LOCAL_HUB
-                and not self._worth_waiting
+                and not self._should_reconnect
                 and (creating or address.has_local_database())
             ):
                 await asyncio.to_thread(start_on_demand, self._secret)
-                self._worth_waiting = True
+                self._should_reconnect = True
             raise
         try:
             challenge = await self._exchange(None, wire.Challenge)
             if challenge.version != wire.VERSION:
                 raise RefusedError("version")
-            nonce, self.bundle_bytes = challenge.nonce, challenge.bundle_bytes
+            nonce = challenge.nonce
+            self.bundle_bytes = challenge.bundle_bytes
             proof = self._secret and crypto.derive(self._secret, "join", nonce, host, me.id)
             hello = wire.Hello(
                 version=wire.VERSION,
                 id=me.id,
                 host=host,
-                signature=me.prove(nonce, host),
+                signature=me.sign_challenge(nonce, host),
                 secret_proof=proof or None,
                 ticket=self.ticket,
             )
@@ -136,14 +144,14 @@ class HubConnection:
         except RefusedError:
             self.close()
             raise
-        self._worth_waiting = True
+        self._should_reconnect = True
 
     async def _exchange(self, call: Frame | None, reply: type[F]) -> F:
-        assert self._connection
+        assert self._socket
         if call:
-            await self._connection.send(call.model_dump_json())
+            await self._socket.send(call.model_dump_json())
         try:
-            frame: F = _reader(reply).validate_json(await self._connection.recv(decode=False))
+            frame: F = _reply_parser(reply).validate_json(await self._socket.recv(decode=False))
         except ValidationError as cause:
             raise ParleyError(f"{self.hub} does not answer as a Parley hub does.") from cause
         if isinstance(frame, wire.RefusalReply):

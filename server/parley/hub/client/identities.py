@@ -1,7 +1,7 @@
 """The user's identities on this machine, and which of them acts in a folder.
 
-An agent has one in each repository, so that it can talk to itself across two. The first is called
-after the agent, and records the others: `claude`, `claude-2`.
+An agent has one in each repository, so that it can talk to itself across two. They are called
+`claude`, `claude-2` and so on, and the first one stores which repository has which.
 """
 
 import os
@@ -20,7 +20,7 @@ IDENTITY_VARIABLE = "PARLEY_IDENTITY"
 
 
 def requested_identity(name: str | None = None) -> str:
-    """The identity that was asked for, or else the calling agent's, or else the user's own."""
+    """Return the identity that was asked for, or the calling agent's, or the user's own."""
     name = name or os.environ.get(IDENTITY_VARIABLE) or os.environ.get(HOST_VARIABLE)
     return (name or DEFAULT_IDENTITY).lower()
 
@@ -32,9 +32,10 @@ def is_agent(name: str) -> bool:
 def identity_in_folder(
     name: str | None = None, folder: Path | None = None, *, enters_room: bool = False
 ) -> str:
-    """The identity that `name` stands for in a folder, which is the current one by default.
+    """Return the identity that `name` stands for in a folder, by default the current one.
 
-    A person who only looks at an agent's identity from a terminal does not make it another.
+    An agent gets a new identity the first time that it acts in a repository. A person who only
+    looks at the agent's rooms from a terminal does not create one.
     """
     name = requested_identity(name)
     if not is_agent(name):
@@ -48,32 +49,32 @@ def identity_in_folder(
             return known
         if not (is_the_agent or folder or (root and enters_room)):
             return name
-        taken = _of_repositories(first)
+        taken = _names_in_repositories(first)
         if taken:
             names = (f"{name[:26]}-{number}" for number in count(2))
             name = next(one for one in names if one not in {*taken, *identity_names()})
         elif enters_room or (is_the_agent and not first.rooms()):
-            first.note("unplaced rooms", " ".join(room.id for room in first.rooms()))
+            first.set_fact("unplaced rooms", " ".join(room.id for room in first.rooms()))
         else:  # nothing says yet which repository its rooms are for
             return name
-        first.note(fact, name)
+        first.set_fact(fact, name)
     return name
 
 
 def rooms_without_repository(first: IdentityStore) -> list[str]:
-    """The ids of the rooms that an agent was in before it had a repository."""
-    if _of_repositories(first):
+    """Return the ids of the rooms that an agent joined before it had a repository."""
+    if _names_in_repositories(first):
         return first.fact("unplaced rooms").split()
     return [room.id for room in first.rooms()]
 
 
 def identities_of_agent(name: str) -> list[str]:
-    """An identity, and those that it has in other repositories."""
+    """Return an identity's name, and the names that it has in other repositories."""
     with closing(IdentityStore(name)) as first:
-        return list(dict.fromkeys([name, *_of_repositories(first)]))
+        return list(dict.fromkeys([name, *_names_in_repositories(first)]))
 
 
-def _of_repositories(first: IdentityStore) -> list[str]:
+def _names_in_repositories(first: IdentityStore) -> list[str]:
     return [name for (name,) in first.rows("select value from facts where name like 'in file:%'")]
 
 
@@ -82,16 +83,18 @@ def identity_names() -> list[str]:
 
 
 def own_ids() -> list[str]:
-    """The ids of the user, and of the agents that have run here with the hub's tools."""
+    """Return the ids of the user, and of the agents that have run here with the hub's tools."""
     return [
-        one.identity.id
-        for one in each_identity()
-        if one.profile == DEFAULT_IDENTITY or is_agent(one.profile) or one.fact("has tools")
+        store.identity.id
+        for store in each_identity()
+        if store.identity_name == DEFAULT_IDENTITY
+        or is_agent(store.identity_name)
+        or store.fact("has tools")
     ]
 
 
 def each_identity() -> Iterator[IdentityStore]:
-    """Open each in turn. One that is damaged says so when it is used, and stops no other."""
-    for profile in identity_names():
-        with suppress(ParleyError), closing(IdentityStore(profile)) as local:
-            yield local
+    """Open each identity's store in turn, skipping any that is damaged."""
+    for identity_name in identity_names():
+        with suppress(ParleyError), closing(IdentityStore(identity_name)) as store:
+            yield store

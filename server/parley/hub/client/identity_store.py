@@ -1,4 +1,4 @@
-"""What one identity keeps on its own machine: its seed, its rooms' keys, and their plaintext."""
+"""The SQLite file of one identity: its private key, its rooms' keys, and their messages."""
 
 import getpass
 import re
@@ -11,21 +11,23 @@ from parley.hub.signed_documents import KeyGrant
 from parley.hub.wire import Cursor, Frame, MemberState
 
 DEFAULT_IDENTITY = "me"
-FIRST_ROOM = "Start one with `parley share`, or join one."
+NO_ROOM_ADVICE = "Start one with `parley share`, or join one."
 
 
 class Room(Frame):
+    """A room as one identity knows it."""
+
     id: str
     name: str
     hub: str
     owner: str
     state: MemberState = "pending"
     closed: bool = False
-    secret: str | None = None  # of the key by which it was joined
+    secret: str | None = None  # the secret of the join key that was used
     grant: KeyGrant | None = None
     seen: Cursor = Cursor()
-    floor: int = 0  # the latest epoch that its log has reached
-    exposed: int = -1  # for its owner: the latest epoch whose key one who left has
+    floor: int = 0  # the highest epoch among its messages so far
+    exposed: int = -1  # for its owner: the latest epoch whose key a departed member has
 
     @property
     def keys(self) -> list[bytes]:
@@ -37,14 +39,23 @@ class Room(Frame):
 
     @property
     def kind(self) -> str:
-        return self.grant.kind if self.grant else "channel" if self.secret else "direct"
+        if self.grant:
+            return self.grant.kind
+        return "channel" if self.secret else "direct"
 
     @property
-    def live(self) -> bool:
+    def is_active(self) -> bool:
+        """Whether the room is open, and this identity is in it or waiting to be let in."""
         return self.state in ("member", "pending") and not self.closed
 
 
 class IdentityStore(Database):
+    """One identity's database. Opening it creates the identity if it is new.
+
+    `identity_name` is what `--as` takes, and `display_name` is what peers see. In the tables, a
+    "letter" is a `MessageBody`, and an "open" invite is a join key that needs no approval.
+    """
+
     steps = (
         """
         create table facts (name text primary key, value not null);
@@ -71,79 +82,86 @@ class IdentityStore(Database):
         " again, and those that you own admit nobody."
     )
 
-    def __init__(self, profile: str) -> None:
-        self.profile = profile.lower()
-        if not re.fullmatch(r"\w[\w.-]{0,30}", self.profile):
+    def __init__(self, identity_name: str) -> None:
+        self.identity_name = identity_name.lower()
+        if not re.fullmatch(r"\w[\w.-]{0,30}", self.identity_name):
             raise UsageError("An identity is named with up to 31 letters, digits and dashes.")
         super().__init__(address.folder() / "identities")
-        self.file = self.folder / f"{self.profile}.db"
+        self.file = self.folder / f"{self.identity_name}.db"
         if not self.fact("seed"):
             self.rows("insert or ignore into facts values ('seed', ?)", crypto.new_key().hex())
-        self.rows("pragma synchronous = full")  # a key that is lost cannot be had again
+        self.rows("pragma synchronous = full")  # a lost key cannot be recovered
         self.identity = crypto.Identity(bytes.fromhex(self.fact("seed")))
 
     @property
-    def name(self) -> str:
+    def display_name(self) -> str:
         if name := self.fact("name"):
             return name
         try:
             user = getpass.getuser()[:32]
         except (KeyError, OSError, ImportError):  # a container's user may have no name
             user = "someone"
-        return user if self.profile == DEFAULT_IDENTITY else f"{user}-{self.profile}"
+        return user if self.identity_name == DEFAULT_IDENTITY else f"{user}-{self.identity_name}"
 
     def fact(self, name: str) -> str:
+        """Return a value from the key-value table `facts`, or "" if it is not set."""
         found = self.rows("select value from facts where name = ?", name)
         return str(found[0][0]) if found else ""
 
-    def note(self, name: str, value: object) -> None:
+    def set_fact(self, name: str, value: object) -> None:
         self.rows("insert or replace into facts values (?, ?)", name, value)
 
     def directory_hubs(self) -> set[str]:
-        """The hubs that have its card, where a direct message may be waiting."""
+        """Return the hubs that have this identity's card, where direct messages may arrive."""
         return set(self.fact("hubs").split())
+
+    def room_hubs(self) -> set[str]:
+        """Return the hubs of the active rooms."""
+        return {room.hub for room in self.rooms() if room.is_active}
 
     def rooms(self) -> list[Room]:
         found = self.rows("select body from rooms order by rowid")
         return [Room.model_validate_json(body) for (body,) in found]
 
-    def owned(self) -> list[Room]:
-        """The rooms that someone could ask this identity to join."""
-        live = (room for room in self.rooms() if room.live and room.kind != "direct")
-        return [room for room in live if room.owner == self.identity.id]
+    def owned_rooms(self) -> list[Room]:
+        """Return the rooms that someone could ask this identity to join."""
+        active = (room for room in self.rooms() if room.is_active and room.kind != "direct")
+        return [room for room in active if room.owner == self.identity.id]
 
-    def get(self, room: str) -> Room | None:
+    def find_room(self, room: str) -> Room | None:
+        """Return the room with this id or name, if there is one."""
         found = self.rows("select body from rooms where ? in (id, name)", room)
         return Room.model_validate_json(found[0][0]) if found else None
 
     def room(self, name: str | None) -> Room:
-        """Without a name, the only one that is in use: a message never goes to a guess."""
-        if name and (room := self.get(name)):
+        """Return the named room or, with no name, the only active one. Raise if that is unclear."""
+        if name and (room := self.find_room(name)):
             return room
-        live = [room for room in self.rooms() if room.live and room.kind != "direct"]
-        if not name and len(live) == 1:
-            return live[0]
-        names = ", ".join(room.name for room in live)
-        you = "You" if self.profile == DEFAULT_IDENTITY else f"As {self.profile}, you"
-        unnamed = "are in several rooms, and named none" if live else "are in no room"
+        active = [room for room in self.rooms() if room.is_active and room.kind != "direct"]
+        if not name and len(active) == 1:
+            return active[0]
+        names = ", ".join(room.name for room in active)
+        you = "You" if self.identity_name == DEFAULT_IDENTITY else f"As {self.identity_name}, you"
+        unnamed = "are in several rooms, and named none" if active else "are in no room"
         raise UsageError(
             f"{you} have no room called {name!r}." if name else f"{you} {unnamed}.",
-            f"Choose from {names}." if live else FIRST_ROOM,
+            f"Choose from {names}." if active else NO_ROOM_ADVICE,
         )
 
-    def add(self, room: Room) -> Room:
+    def add_room(self, room: Room) -> Room:
+        """Store a new room, renaming it if its name is taken."""
         # The name is its owner's choice, and must not pass for another room's name or id.
-        if self.get(room.name) or re.fullmatch("[0-9a-f]{32}", room.name):
+        if self.find_room(room.name) or re.fullmatch("[0-9a-f]{32}", room.name):
             room.name = f"{room.name[:39]}-{room.id[:8]}"
         query = "insert or ignore into rooms values (?, ?, ?)"
         self.rows(query, room.id, room.name, room.model_dump_json())
         return room
 
-    def save(self, room: Room) -> None:
+    def save_room(self, room: Room) -> None:
         self.rows("update rooms set body = ? where id = ?", room.model_dump_json(), room.id)
 
     def members(self, room: str, *states: str) -> list[str]:
-        """The owner's own record. Keys go to these, whatever a hub says."""
+        """Return the members in these states, by the owner's own record and not the hub's."""
         found = self.rows("select id, state from members where room = ? order by rowid", room)
         return [agent for agent, state in found if state in states]
 
@@ -151,19 +169,21 @@ class IdentityStore(Database):
         self.rows("insert or replace into members values (?, ?, ?, ?)", room, agent, state, secret)
 
     def no_approval_secrets(self, room: str) -> list[str]:
-        """Those of the room's keys that need no approval."""
+        """Return the secrets of the room's join keys that need no approval."""
         found = self.rows("select secret from invites where room = ? and open", room)
         return [secret for (secret,) in found]
 
-    def peers(self) -> dict[str, str]:
-        return dict(self.rows("select id, name from peers")) | {self.identity.id: self.name}
+    def peer_names(self) -> dict[str, str]:
+        """Return the name of every identity that this one has seen, by id."""
+        return dict(self.rows("select id, name from peers")) | {self.identity.id: self.display_name}
 
     def save_peer_name(self, agent: str, name: str) -> None:
         self.rows("insert or replace into peers values (?, ?)", agent, name)
 
-    def matching(self, who: str, among: Iterable[str]) -> list[str]:
-        """The identities that have this id, an id that starts so, or this name."""
-        names, wanted = self.peers(), who.strip().casefold()
+    def matching_peers(self, who: str, among: Iterable[str]) -> list[str]:
+        """Return those of `among` that have this name, this id, or an id that starts so."""
+        names = self.peer_names()
+        wanted = who.strip().casefold()
         is_id = re.fullmatch("[0-9a-f]{8,}", wanted)  # anyone could take another's id as a name
         return [
             agent
@@ -171,11 +191,11 @@ class IdentityStore(Database):
             if (agent.startswith(wanted) if is_id else names.get(agent, "").casefold() == wanted)
         ]
 
-    def pick(self, who: str, among: Iterable[str], what: str) -> str:
-        """The one identity that matches."""
-        if not (found := self.matching(who, among)):
+    def one_peer(self, who: str, among: Iterable[str], what: str) -> str:
+        """Return the only one of `among` that matches. `what` describes them in an error."""
+        if not (found := self.matching_peers(who, among)):
             raise UsageError(f"{who!r} is not {what}.", "Check the name, or give the id.")
-        if found[1:]:
+        if len(found) > 1:
             problem = f"{who!r} matches {len(found)} identities."
             raise UsageError(problem, f"Give one of their ids: {', '.join(found)}.")
         return found[0]

@@ -1,138 +1,166 @@
-"""Checking what a hub sends, and keeping what passes."""
+"""Checking the updates that a hub sends, and storing those that pass."""
 
 from contextlib import suppress
 
-from parley.hub import crypto
+from parley.hub import crypto, wire
 from parley.hub.client.identity_store import IdentityStore, Room
 from parley.hub.join_key import wrapping_key
 from parley.hub.signed_documents import KeyGrant, MessageBody, SignedJoinRequest
-from parley.hub.wire import Envelope, RoomStatus, SyncReply, room_id
+from parley.hub.wire import Envelope, RoomStatus, SyncReply
 
 
-def store_updates(local: IdentityStore, hub: str, news: SyncReply) -> None:
-    """In one transaction with the cursors, so that nothing is lost or kept twice."""
-    with local.transaction():
-        for name in dict.fromkeys([*news.standings, *news.messages]):
-            standing = news.standings.get(name)
-            room = local.get(name) or _direct_room(local, hub, name, standing)
-            if not room or (room.hub, room.id) != (hub, name):
+def store_updates(store: IdentityStore, hub: str, updates: SyncReply) -> None:
+    """Check and store a hub's reply.
+
+    The cursors move in the same transaction, so nothing is lost or stored twice.
+    """
+    with store.transaction():
+        for room_id in dict.fromkeys([*updates.standings, *updates.messages]):
+            status = updates.standings.get(room_id)
+            room = store.find_room(room_id) or _add_direct_room(store, hub, room_id, status)
+            if not room or (room.hub, room.id) != (hub, room_id):
                 continue
-            if standing:
-                _update(local, room, standing)
-            for envelope in news.messages.get(name, []):
+            if status:
+                _apply_status(store, room, status)
+            for envelope in updates.messages.get(room_id, []):
                 if room.keys:
-                    _receive(local, room, envelope)
-            local.save(room)
+                    _receive(store, room, envelope)
+            store.save_room(room)
 
 
-def _direct_room(
-    local: IdentityStore, hub: str, name: str, standing: RoomStatus | None
+def _add_direct_room(
+    store: IdentityStore, hub: str, room_id: str, status: RoomStatus | None
 ) -> Room | None:
-    if not (standing and standing.owner and standing.grant):
+    """Store a room for direct messages that someone else has opened with this identity."""
+    if not (status and status.owner and status.grant):
         return None
-    return local.add(Room(id=name, name=f"dm-{standing.owner[:8]}", hub=hub, owner=standing.owner))
+    return store.add_room(
+        Room(id=room_id, name=f"dm-{status.owner[:8]}", hub=hub, owner=status.owner)
+    )
 
 
-def _update(local: IdentityStore, room: Room, standing: RoomStatus) -> None:
-    if standing.state != "gone" and standing.revision < room.seen.revision:
-        return  # another process has taken in something later
-    room.seen.revision = standing.revision
-    room.state, room.closed = standing.state, standing.closed
-    if standing.grant:
+def _apply_status(store: IdentityStore, room: Room, status: RoomStatus) -> None:
+    """Update the room's membership and keys and, for its owner, who came and went."""
+    if status.state != "gone" and status.revision < room.seen.revision:
+        return  # another process has stored a later one
+    room.seen.revision = status.revision
+    room.state = status.state
+    room.closed = status.closed
+    if status.grant:
         try:
-            grant = _grant(local, room, standing.grant)
+            grant = _open_grant(store, room, status.grant)
             if grant.keys[: len(room.keys)] == room.keys:  # never back to an earlier epoch
                 room.grant = grant
-                local_names = local.peers()
-                for agent in grant.names.keys() - local_names.keys():
-                    local.save_peer_name(agent, grant.names[agent])
+                known_names = store.peer_names()
+                for agent in grant.names.keys() - known_names.keys():
+                    store.save_peer_name(agent, grant.names[agent])
         except crypto.ForgeryError:
-            _warn(local, room, "Refused a room key that the owner did not sign.")
+            _warn(store, room, "Refused a room key that the owner did not sign.")
     if room.state == "member" and not room.keys:
         room.state = "pending"
-    if room.owner == local.identity.id:
-        local.rows("delete from members where room = ? and state = 'pending'", room.id)
+    if room.owner == store.identity.id:
+        store.rows("delete from members where room = ? and state = 'pending'", room.id)
         query = "update members set state = 'member' where room = ? and state = 'approved'"
-        local.rows(query, room.id)
-        for agent in standing.departed:
-            _see_off(local, room, agent)
-        for agent, box in standing.knocks.items():
+        store.rows(query, room.id)
+        for agent in status.departed:
+            _record_departure(store, room, agent)
+        for agent, box in status.knocks.items():
             with suppress(crypto.ForgeryError):
-                _hear(local, room, agent, box)
+                _store_join_request(store, room, agent, box)
 
 
-def _grant(local: IdentityStore, room: Room, box: bytes) -> KeyGrant:
+def _open_grant(store: IdentityStore, room: Room, box: bytes) -> KeyGrant:
+    """Decrypt a grant, and check that the room's owner signed it for this room."""
     try:
-        signed = local.identity.unseal(box)
+        signed = store.identity.unseal(box)
     except crypto.ForgeryError:
         if not room.secret:
             raise
         signed = crypto.decrypt(wrapping_key(room.secret), box, room.id)
     grant = crypto.verify(KeyGrant, signed, room.owner, room.id)
-    invited = room.secret or room.owner == local.identity.id
-    if room_id(room.owner, grant.salt) != room.id or not (invited or grant.kind == "direct"):
+    invited = room.secret or room.owner == store.identity.id
+    if wire.room_id(room.owner, grant.salt) != room.id or not (invited or grant.kind == "direct"):
         raise crypto.ForgeryError
     return grant
 
 
-def _hear(local: IdentityStore, room: Room, agent: str, box: bytes) -> None:
-    knock = crypto.verify(SignedJoinRequest, local.identity.unseal(box), agent, room.id)
-    found = local.rows(
-        "select open from invites where secret = ? and room = ?", knock.secret, room.id
+def _store_join_request(store: IdentityStore, room: Room, agent: str, box: bytes) -> None:
+    """Record a request to join, if it was made with one of the room's join keys."""
+    request = crypto.verify(SignedJoinRequest, store.identity.unseal(box), agent, room.id)
+    found = store.rows(
+        "select open from invites where secret = ? and room = ?", request.secret, room.id
     )
-    if found and agent not in local.members(room.id, "refused"):
+    if found and agent not in store.members(room.id, "refused"):
         # An approval may have been lost, or be on its way: it holds once the request is gone.
-        waiting = "approved" if agent in local.members(room.id, "member") else "pending"
-        local.set_member(room.id, agent, "member" if found[0][0] else waiting, knock.secret)
-        local.save_peer_name(agent, knock.name)
+        waiting = "approved" if agent in store.members(room.id, "member") else "pending"
+        store.set_member(room.id, agent, "member" if found[0][0] else waiting, request.secret)
+        store.save_peer_name(agent, request.name)
 
 
-def _see_off(local: IdentityStore, room: Room, agent: str) -> None:
-    found = local.rows(
+def _record_departure(store: IdentityStore, room: Room, agent: str) -> None:
+    """Record that a member left, and whether the room now needs a new key."""
+    found = store.rows(
         "update members set state = 'left' where room = ? and id = ? and state = 'member'"
         " returning secret",
         *(room.id, agent),
     )
-    # One who came by a key that needs no approval could fetch the next room key with it.
-    if found and found[0][0] not in local.no_approval_secrets(room.id):
+    # A new key would not help if their join key needs no approval: it can fetch the new one.
+    if found and found[0][0] not in store.no_approval_secrets(room.id):
         room.exposed = room.epoch
 
 
-def _receive(local: IdentityStore, room: Room, envelope: Envelope) -> None:
+def _receive(store: IdentityStore, room: Room, envelope: Envelope) -> None:
+    """Decrypt, check and store one message. A bad one is replaced by a warning."""
     if envelope.seq <= room.seen.seq:
         return
     if envelope.seq > room.seen.seq + 1:
-        _warn(local, room, f"The hub left out messages {room.seen.seq + 1} to {envelope.seq - 1}.")
+        _warn(store, room, f"The hub left out messages {room.seen.seq + 1} to {envelope.seq - 1}.")
     room.seen.seq = envelope.seq
     try:
         if not room.floor <= envelope.epoch <= room.epoch:  # a removed member has the old keys
             raise crypto.ForgeryError
-        letter = crypto.decrypt_message(envelope, room.keys[envelope.epoch], room.id)
+        content = crypto.decrypt_message(envelope, room.keys[envelope.epoch], room.id)
     except crypto.ForgeryError:
-        _warn(local, room, f"Refused message {envelope.seq}: it was forged or altered.")
+        _warn(store, room, f"Refused message {envelope.seq}: it was forged or altered.")
         return
     room.floor = envelope.epoch
-    local.save_peer_name(envelope.sender, letter.name)
-    quiet = envelope.sender == local.identity.id or letter.kind in ("memory", "job")
-    if letter.kind == "result":  # it is news only to whoever sent the job
+    store.save_peer_name(envelope.sender, content.name)
+    is_read = envelope.sender == store.identity.id or content.kind in ("memory", "job")
+    if content.kind == "result":  # it is news only to whoever sent the job
         query = "select 1 from messages where room = ? and sender = ? and id = ?"
-        quiet = not local.rows(query, room.id, local.identity.id, letter.answers)
-    if not _keep(local, room, envelope.sender, envelope.id, letter, read=quiet):
-        _warn(local, room, f"Refused message {envelope.seq}: it is a replay.")
+        is_read = not store.rows(query, room.id, store.identity.id, content.answers)
+    if not _insert_message(store, room, envelope.sender, envelope.id, content, read=is_read):
+        _warn(store, room, f"Refused message {envelope.seq}: it is a replay.")
 
 
-def _warn(local: IdentityStore, room: Room, text: str) -> None:
-    letter = MessageBody(kind="notice", name="Parley", text=text)
-    _keep(local, room, "", crypto.random_token(), letter, read=False)
+def _warn(store: IdentityStore, room: Room, text: str) -> None:
+    """Put a warning of Parley's own among the room's unread messages."""
+    content = MessageBody(kind="notice", name="Parley", text=text)
+    _insert_message(store, room, "", crypto.random_token(), content, read=False)
 
 
-def _keep(
-    local: IdentityStore, room: Room, sender: str, name: str, letter: MessageBody, *, read: bool
+def _insert_message(
+    store: IdentityStore,
+    room: Room,
+    sender: str,
+    message_id: str,
+    content: MessageBody,
+    *,
+    read: bool,
 ) -> bool:
-    kept = local.rows(
+    """Store a message. Return False if its sender has used that id before."""
+    inserted = store.rows(
         "insert or ignore into messages values (null, ?, ?, ?, ?, ?, ?, ?) returning number",
-        *(room.id, room.seen.seq, sender, name, letter.kind, letter.model_dump_json(), read),
+        *(
+            room.id,
+            room.seen.seq,
+            sender,
+            message_id,
+            content.kind,
+            content.model_dump_json(),
+            read,
+        ),
     )
-    if kept and letter.kind == "memory":
-        local.rows("insert into memory (rowid, text) values (?, ?)", kept[0][0], letter.text)
-    return bool(kept)
+    if inserted and content.kind == "memory":
+        store.rows("insert into memory (rowid, text) values (?, ?)", inserted[0][0], content.text)
+    return bool(inserted)

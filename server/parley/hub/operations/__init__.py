@@ -1,4 +1,4 @@
-"""Every operation of the hub's client, written once for all surfaces."""
+"""The hub's operations, which the command line, the language server and MCP all call."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
@@ -11,32 +11,33 @@ _OPERATIONS: dict[type, Callable[[HubClient, Any], Awaitable[Any]]] = {
     r.Share: sharing.share,
     r.Invite: sharing.invite,
     r.Join: sharing.join,
-    r.Decide: membership.decide,
+    r.DecideJoin: membership.decide,
     r.Remove: membership.remove,
     r.Revoke: membership.revoke,
     r.Close: membership.close,
     r.Leave: membership.leave,
-    r.Rooms: membership.rooms,
-    r.Send: messages.send,
+    r.ListRooms: membership.rooms,
+    r.SendMessage: messages.send,
     r.HandOff: messages.hand_off,
     r.Receive: messages.receive,
     r.Remember: messages.remember,
     r.Recall: messages.recall,
     r.Push: bundles.push,
     r.Apply: bundles.apply,
-    r.Register: directory.register,
+    r.RegisterCard: directory.register,
     r.Discover: directory.discover,
-    r.DirectoryToken: directory.token,
-    r.Roster: directory.roster,
-    r.Announce: directory.announce,
+    r.DirectoryToken: directory.make_token,
+    r.ListMembers: directory.list_members,
+    r.SetPresence: directory.set_presence,
 }
 
 
-async def perform(request: r.Request[r.R], identity: str | None = None) -> r.R:
-    if isinstance(request, r.Requests):
+async def perform(request: r.HubRequest[r.R], identity: str | None = None) -> r.R:
+    """Carry out a request as the named identity, or as the one that acts in this folder."""
+    if isinstance(request, r.ListJoinRequests):
         return cast("r.R", await identity_choice.all_join_requests(request, identity))
     async with open_client(await identity_choice.identity_for(request, identity)) as client:
         result: r.R = await _OPERATIONS[type(request)](client, request)
         result.notes += client.notes
-        result.identity = client.local.profile
+        result.identity = client.store.identity_name
         return result

@@ -1,4 +1,4 @@
-"""Commits as a git bundle. They land under refs/parley/, and the working tree is never touched."""
+"""Passing commits as a git bundle. They land under refs/parley/, and no file is changed."""
 
 import hashlib
 import tempfile
@@ -30,17 +30,20 @@ async def _commit(git: Git, revision: str) -> str:
 
 
 async def push(client: HubClient, request: requests.Push) -> Sent:
-    git, room = _git(request.cwd), await client.enter(request.room)
-    link, blob, key = client.link(room.hub), crypto.random_token(), crypto.new_key()
+    """Upload the commits after the base as an encrypted bundle, and post a message about it."""
+    git = _git(request.cwd)
+    room = await client.member_room(request.room)
+    connection = client.connection(room.hub)
+    blob = crypto.random_token()
+    key = crypto.new_key()
     tip = await _commit(git, request.revision)
-    without = [f"^{await _commit(git, request.base)}"] if request.base else []
-    if not (
-        log := await git.line("log", "-20", "--no-show-signature", "--format=%h %s", tip, *without)
-    ):
+    excluded = [f"^{await _commit(git, request.base)}"] if request.base else []
+    log = await git.line("log", "-20", "--no-show-signature", "--format=%h %s", tip, *excluded)
+    if not log:
         raise UsageError(f"There is no commit after {request.base}.", "Commit your work first.")
     written = ("--name-only", "--root", "-c", "--diff-filter=d")  # by first commits and merges too
     paths = await git.fields(
-        "log", "-z", "--no-show-signature", "--format=", *written, tip, *without
+        "log", "-z", "--no-show-signature", "--format=", *written, tip, *excluded
     )
     if private := next((path for path in paths if path and is_credential_file(path)), None):
         raise UsageError(
@@ -48,19 +51,20 @@ async def push(client: HubClient, request: requests.Push) -> Sent:
             "Choose a later base, or take it out of them.",
         )
     with tempfile.TemporaryDirectory(dir=address.folder()) as folder:
-        file, ref = anyio.Path(folder, "code.bundle"), f"refs/parley/outgoing/{blob}"
+        file = anyio.Path(folder, "code.bundle")
+        ref = f"refs/parley/outgoing/{blob}"
         await git.run("update-ref", ref, tip)  # a bundle can only be made from a ref
         try:
-            await git.run("bundle", "create", "--quiet", str(file), ref, *without)
+            await git.run("bundle", "create", "--quiet", str(file), ref, *excluded)
         finally:
             await git.run("update-ref", "-d", ref)
-        if (await file.stat()).st_size > link.bundle_bytes:
-            raise wire.RefusedError("bundle_size", link.bundle_bytes)
+        if (await file.stat()).st_size > connection.bundle_bytes:
+            raise wire.RefusedError("bundle_size", connection.bundle_bytes)
         data = await file.read_bytes()
     starts = range(0, len(data), wire.PART_BYTES)
     for part, start in enumerate(starts):
         body = crypto.encrypt(key, data[start : start + wire.PART_BYTES], blob, str(part))
-        await link.tell(wire.PutPartCall(room=room.id, blob=blob, part=part, body=body))
+        await connection.send(wire.PutPartCall(room=room.id, blob=blob, part=part, body=body))
     digest = hashlib.sha256(data).hexdigest()
     bundle = Bundle(blob=blob, key=key, parts=len(starts), sha256=digest, commit=tip)
     text = f"{request.note}\n\n{log}".lstrip()
@@ -68,29 +72,34 @@ async def push(client: HubClient, request: requests.Push) -> Sent:
 
 
 async def apply(client: HubClient, request: requests.Apply) -> ImportedBundle:
+    """Download and check a message's bundle, and point a ref under refs/parley/ at its commit."""
     git = _git(request.cwd)
     await client.refresh_all()
     query = "select room, id, letter from messages where kind = 'bundle' and instr(id, ?) = 1"
-    found = client.local.rows(query, request.id or "-")
+    found = client.store.rows(query, request.id or "-")
     if len(found) != 1 or not (bundle := MessageBody.model_validate_json(found[0][2]).bundle):
         raise UsageError(
             f"{request.id!r} does not name one bundle.", "See `parley hub recv --all`."
         )
-    room, name = client.local.room(found[0][0]), found[0][1]
-    digest, ref = hashlib.sha256(), f"refs/parley/{name}"
+    room_id, message_id, _ = found[0]
+    room = client.store.room(room_id)
+    digest = hashlib.sha256()
+    ref = f"refs/parley/{message_id}"
     with tempfile.TemporaryDirectory(dir=address.folder()) as folder:
         file = anyio.Path(folder, "code.bundle")
         async with await file.open("wb") as output:
             for part in range(bundle.parts):
                 call = wire.GetPartCall(room=room.id, blob=bundle.blob, part=part)
-                body = (await client.link(room.hub).call(call, wire.PartReply)).body
-                await output.write(data := crypto.decrypt(bundle.key, body, bundle.blob, str(part)))
+                body = (await client.connection(room.hub).call(call, wire.PartReply)).body
+                data = crypto.decrypt(bundle.key, body, bundle.blob, str(part))
+                await output.write(data)
                 digest.update(data)
         if digest.hexdigest() != bundle.sha256:
             raise crypto.ForgeryError
         await git.run("bundle", "unbundle", str(file))  # it stores objects, and moves no ref
     if await git.commit(bundle.commit) != bundle.commit:
         raise ParleyError("The bundle lacks the commit that it names.", "Ask for it again.")
+    # This fails if the commit needs objects that neither the bundle nor the repository has.
     await git.run("rev-list", "--objects", "--quiet", bundle.commit, "--not", "--all")
     await git.run("update-ref", ref, bundle.commit)
     return ImportedBundle(ref=ref, commit=bundle.commit)

@@ -17,82 +17,87 @@ from parley.hub.results import Peer, PeerList, Said
 from parley.hub.signed_documents import Card
 
 
-async def register(client: HubClient, request: requests.Register) -> PeerList:
-    local, link = client.local, client.link()
+async def register(client: HubClient, request: requests.RegisterCard) -> PeerList:
+    """Publish this identity's card on the configured hub, or withdraw it."""
+    store = client.store
+    connection = client.connection()
     if request.name:
-        local.note("name", request.name)
+        store.set_fact("name", request.name)
     card = Card(
-        id=client.me.id, name=local.name, **request.model_dump(exclude={"name", "withdraw"})
+        id=client.me.id, name=store.display_name, **request.model_dump(exclude={"name", "withdraw"})
     )
-    await link.tell(wire.PublishCall(card=None if request.withdraw else client.me.sign(card)))
-    local.note(f"chose at {link.hub}", 1)
-    hubs = local.directory_hubs() - {link.hub}
-    local.note("hubs", " ".join(hubs if request.withdraw else hubs | {link.hub}))
+    await connection.send(wire.PublishCall(card=None if request.withdraw else client.me.sign(card)))
+    store.set_fact(f"chose at {connection.hub}", 1)
+    hubs = store.directory_hubs() - {connection.hub}
+    store.set_fact("hubs", " ".join(hubs if request.withdraw else hubs | {connection.hub}))
     listed = Peer(id=card.id, name=card.name, status="idle", card=card)
     return PeerList(agents=[] if request.withdraw else [listed])
 
 
-async def list_itself(client: HubClient) -> None:
-    """Publish an agent's first card. This waits for later if it would start a new local hub."""
-    if save_own_card(client.local) and not address.would_start_new_hub():
-        await list_own_agents()
+async def publish_own_card(client: HubClient) -> None:
+    """Publish an agent's first card. It is only saved if this would start a new local hub."""
+    if save_own_card(client.store) and not address.would_start_new_hub():
+        await publish_saved_cards()
 
 
-def save_own_card(local: IdentityStore) -> bool:
+def save_own_card(store: IdentityStore) -> bool:
     """Make an agent's private card, without contacting a hub. Return whether there is one."""
     hub = address.configured_hub()
-    local.note("has tools", 1)
-    if local.profile == DEFAULT_IDENTITY:
+    store.set_fact("has tools", 1)
+    if store.identity_name == DEFAULT_IDENTITY:
         return False
     with closing(IdentityStore(identities.requested_identity())) as first:
-        if _withdrew(first):
+        if _has_withdrawn(first):
             return False
     folder = repository(Path.cwd()) or Path.cwd()
     about = f"Works in {headline(printable(folder.name), 100)}."
     # A repository's name stays on this machine.
     is_here = address.is_on_this_machine(hub) and about.isprintable()
-    card = requests.Register(description=about if is_here else "")
-    local.note(f"to list at {hub}", card.model_dump_json())
+    card = requests.RegisterCard(description=about if is_here else "")
+    store.set_fact(f"to list at {hub}", card.model_dump_json())
     return True
 
 
-def own_card(local: IdentityStore) -> requests.Register | None:
-    """The card that an agent made for itself as it first started, unless it was withdrawn."""
-    card = local.fact(f"to list at {address.configured_hub()}")
-    return requests.Register.model_validate_json(card) if card and not _withdrew(local) else None
+def own_card(store: IdentityStore) -> requests.RegisterCard | None:
+    """Return the card that an agent made for itself when it started, unless it was withdrawn."""
+    card = store.fact(f"to list at {address.configured_hub()}")
+    if not card or _has_withdrawn(store):
+        return None
+    return requests.RegisterCard.model_validate_json(card)
 
 
-def _withdrew(local: IdentityStore) -> bool:
+def _has_withdrawn(store: IdentityStore) -> bool:
     hub = address.configured_hub()
-    return bool(local.fact(f"chose at {hub}")) and hub not in local.directory_hubs()
+    return bool(store.fact(f"chose at {hub}")) and hub not in store.directory_hubs()
 
 
-async def list_own_agents() -> None:
-    """Publish the cards of the user's agents that started while there was no hub."""
+async def publish_saved_cards() -> None:
+    """Publish the cards that the user's agents have saved and not yet published."""
     hub = address.configured_hub()
     cards = {
-        local.profile: own_card(local)
-        for local in identities.each_identity()
-        if not local.fact(f"chose at {hub}")
+        store.identity_name: own_card(store)
+        for store in identities.each_identity()
+        if not store.fact(f"chose at {hub}")
     }
-    for profile, card in cards.items():
+    for identity_name, card in cards.items():
         if card:
-            async with open_client(profile) as client:
+            async with open_client(identity_name) as client:
                 await register(client, card)
 
 
 async def discover(client: HubClient, request: requests.Discover) -> PeerList:
-    await list_own_agents()
+    """Search the directory. Cards whose signature fails are left out."""
+    await publish_saved_cards()
     terms = request.query.split()[:10]
     terms += [f"\ntag:{tag}\n" for tag in request.tags]
     terms += [f"\nskill:{skill}\n" for skill in request.skills]
-    found = await client.link().call(
-        wire.SearchCall(terms=terms, public=request.public), wire.PresenceReply
-    )
-    return PeerList(agents=[peer for peer in _checked(client, found) if peer.card])
+    call = wire.SearchCall(terms=terms, public=request.public)
+    found = await client.connection().call(call, wire.PresenceReply)
+    return PeerList(agents=[peer for peer in _verified_peers(client, found) if peer.card])
 
 
-async def token(client: HubClient, request: requests.DirectoryToken) -> Said:
+async def make_token(client: HubClient, request: requests.DirectoryToken) -> Said:
+    """Make a token that shows the whole directory in a browser."""
     if not (secret := address.join_secret()):
         raise UsageError(
             "A token is made from the hub's join secret.", f"Set {address.SECRET_VARIABLE}."
@@ -103,63 +108,71 @@ async def token(client: HubClient, request: requests.DirectoryToken) -> Said:
     return Said(text=made)
 
 
-async def roster(client: HubClient, request: requests.Roster) -> PeerList:
-    room = await client.enter(request.room)
-    found = await client.link(room.hub).call(wire.MembersCall(room=room.id), wire.PresenceReply)
-    peers = _checked(client, found)
+async def list_members(client: HubClient, request: requests.ListMembers) -> PeerList:
+    """List a room's members, and remember the names on their cards."""
+    room = await client.member_room(request.room)
+    call = wire.MembersCall(room=room.id)
+    found = await client.connection(room.hub).call(call, wire.PresenceReply)
+    peers = _verified_peers(client, found)
     for peer in peers:
         if peer.card:
-            client.local.save_peer_name(peer.id, peer.name)
+            client.store.save_peer_name(peer.id, peer.name)
     return PeerList(agents=peers)
 
 
-async def announce(client: HubClient, request: requests.Announce) -> Said:
-    for hub in {room.hub for room in client.local.rooms() if room.live} or {client.link().hub}:
-        await client.link(hub).tell(wire.AnnounceCall(status=request.status))
+async def set_presence(client: HubClient, request: requests.SetPresence) -> Said:
+    """Set this identity's status on the hubs of its rooms, or else on the configured hub."""
+    for hub in client.store.room_hubs() or {address.configured_hub()}:
+        await client.connection(hub).send(wire.AnnounceCall(status=request.status))
     return Said(text=f"You are {request.status}.")
 
 
-async def resolve(client: HubClient, name: str) -> tuple[str, str]:
-    """The id that a name stands for, and a hub where it can be reached.
+async def resolve_peer(client: HubClient, name: str) -> tuple[str, str]:
+    """Return the id that a name stands for, and a hub where it can be reached.
 
-    Those met before count too, so a hub cannot put a namesake in their place unnoticed.
+    Peers that were seen before count too, so a hub cannot swap in a namesake unnoticed.
     """
-    local, own_hub = client.local, address.configured_hub()
-    hubs = await _room_mates(client)
+    store = client.store
+    own_hub = address.configured_hub()
+    hubs = await _hubs_of_room_mates(client)
     is_id = re.fullmatch("[0-9a-f]{64}", name)
+    terms = [] if is_id else [f"\nname:{name[:64]}\n", f"\nid:{name[:64]}"]
     try:
-        await list_own_agents()
-        for term in () if is_id else (f"\nname:{name[:64]}\n", f"\nid:{name[:64]}"):
-            found = await client.link().call(wire.SearchCall(terms=[term]), wire.PresenceReply)
-            for peer in _checked(client, found):
+        await publish_saved_cards()
+        for term in terms:
+            call = wire.SearchCall(terms=[term])
+            found = await client.connection().call(call, wire.PresenceReply)
+            for peer in _verified_peers(client, found):
                 if peer.card:
-                    local.save_peer_name(peer.id, peer.name)
+                    store.save_peer_name(peer.id, peer.name)
                     hubs[peer.id] = own_hub
     except UnreachableError:
-        if not any(hubs[one] != own_hub for one in local.matching(name, hubs)):
+        if not any(hubs[one] != own_hub for one in store.matching_peers(name, hubs)):
             raise
-    others = sorted(local.peers().keys() - {client.me.id})
-    for one in identities.each_identity():  # the user's own agent also goes by its short name
-        is_listed = own_hub in one.directory_hubs()
-        if one.profile == name.lower() and is_listed and not local.matching(name, others):
-            return one.identity.id, own_hub
-    agent = name if is_id else local.pick(name, others, "in your rooms or the directory")
+    others = sorted(store.peer_names().keys() - {client.me.id})
+    if not store.matching_peers(name, others):
+        for own in identities.each_identity():  # the user's own agent also goes by its short name
+            if own.identity_name == name.lower() and own_hub in own.directory_hubs():
+                return own.identity.id, own_hub
+    agent = name if is_id else store.one_peer(name, others, "in your rooms or the directory")
     return agent, hubs.get(agent, own_hub)
 
 
-async def _room_mates(client: HubClient) -> dict[str, str]:
-    """The hub of each who shares a room with this identity."""
+async def _hubs_of_room_mates(client: HubClient) -> dict[str, str]:
+    """Return, by id, a hub for each identity that shares a room with this one."""
     hubs: dict[str, str] = {}
-    for room in client.local.rooms():
-        if room.live and room.state == "member":
-            with suppress(ParleyError):  # a hub that is down hides only its own
-                members = await roster(client, requests.Roster(room=room.id))
+    for room in client.store.rooms():
+        if room.is_active and room.state == "member":
+            with suppress(ParleyError):  # a hub that is down must not hide the others
+                members = await list_members(client, requests.ListMembers(room=room.id))
                 hubs |= {peer.id: room.hub for peer in members.agents}
     return hubs
 
 
-def _checked(client: HubClient, found: wire.PresenceReply) -> list[Peer]:
-    names, peers = client.local.peers(), []
+def _verified_peers(client: HubClient, found: wire.PresenceReply) -> list[Peer]:
+    """Turn a hub's reply into peers, dropping any card whose signature fails."""
+    names = client.store.peer_names()
+    peers = []
     for one in found.agents:
         try:
             card = crypto.verify_card(one.card, one.id) if one.card else None

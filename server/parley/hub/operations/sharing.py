@@ -1,4 +1,4 @@
-"""Making a key, and using one."""
+"""Sharing something in a room, making a join key, and joining with one."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ from parley.engine.storage.database import Database
 from parley.engine.storage.history import History
 from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import HubClient, check_size, describe_membership
-from parley.hub.client.identity_store import DEFAULT_IDENTITY, Room
+from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore, Room
 from parley.hub.join_key import JoinKey, invite_id_of, ticket_of, wrapping_key
 from parley.hub.operations import messages
 from parley.hub.operations.membership import owned_room
@@ -29,6 +29,7 @@ SHARED_CHARACTERS = 200_000  # they fit in one message, in any script
 
 
 async def share(client: HubClient, request: requests.Share) -> Shared:
+    """Post a recap, a run or a session to a room and return a key to it, or only preview it."""
     parts, title = await asyncio.to_thread(_gather, request, client.notes)
     text = well_formed("\n\n".join(parts))
     check_size(text.encode())  # before a room is made for it
@@ -36,13 +37,13 @@ async def share(client: HubClient, request: requests.Share) -> Shared:
     name = request.room or _new_name(client, request.cwd, title)
     if request.preview:
         return Shared(key=None, room=name, text=text)
-    room = await room_for(client, name, "channel")
+    room = await _open_or_create(client, name, "channel")
     await client.post(room, MessageBody(kind="context", text=text))
-    return Shared(key=await new_key(client, room, request), room=room.name, text=text)
+    return Shared(key=await _new_key(client, room, request), room=room.name, text=text)
 
 
 def _gather(request: requests.Share, notes: list[str]) -> tuple[list[str], str]:
-    """The texts to share, and the title of the session among them."""
+    """Return the texts to share, and the title of the session if one is among them."""
     title = ""
     parts = [request.context] if request.context else []
     if request.run:
@@ -63,25 +64,26 @@ def _gather(request: requests.Share, notes: list[str]) -> tuple[list[str], str]:
 
 
 def _new_name(client: HubClient, cwd: str, title: str = "") -> str:
-    """A name that is free, made of the title's first words or else the repository's name."""
+    """Return an unused room name, from the title's first words or the repository's name."""
     folder = Path(cwd).resolve()
-    words = re.findall(r"\w+", without_secrets(title)) or re.findall(
-        r"\w+", (repository(folder) or folder).name
-    )
+    project_name = (repository(folder) or folder).name
+    words = re.findall(r"\w+", without_secrets(title)) or re.findall(r"\w+", project_name)
     stem = "-".join(words[:4]).lower()[:30].rstrip("-")
-    stem = re.sub(r"[^\w-]", "", stem) or "room"  # a lower case can hold a combining mark
+    stem = re.sub(r"[^\w-]", "", stem) or "room"  # lower() can add a combining mark
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if not client.local.get(name))
+    return next(name for name in names if not client.store.find_room(name))
 
 
 async def invite(client: HubClient, request: requests.Invite) -> Shared:
+    """Return a key to a room, creating the room if it is new."""
     name = request.room or _new_name(client, request.cwd)
-    room = await room_for(client, name, "queue" if request.queue else "channel")
-    return Shared(key=await new_key(client, room, request), room=room.name)
+    room = await _open_or_create(client, name, "queue" if request.queue else "channel")
+    return Shared(key=await _new_key(client, room, request), room=room.name)
 
 
-async def room_for(client: HubClient, name: str, kind: RoomKind) -> Room:
-    if not client.local.get(name):
+async def _open_or_create(client: HubClient, name: str, kind: RoomKind) -> Room:
+    """Return this identity's own room of that name, creating it if there is none."""
+    if not client.store.find_room(name):
         return await client.create(name, kind)
     room = await owned_room(client, name)
     if room.kind not in (kind, "queue"):
@@ -90,24 +92,25 @@ async def room_for(client: HubClient, name: str, kind: RoomKind) -> Room:
     return room
 
 
-async def new_key(client: HubClient, room: Room, request: requests.NewKey) -> str:
+async def _new_key(client: HubClient, room: Room, request: requests.KeyRequest) -> str:
+    """Make a join key to the room, tell the hub about it, and return its text."""
     assert room.grant
     if room.kind == "queue" and not request.approval:
         raise UsageError("A queue takes approved senders only.")
     key = JoinKey(crypto.random_token(), room.owner, room.grant.salt, room.name, room.hub)
     query = "insert into invites values (?, ?, ?)"
-    client.local.rows(query, key.secret, room.id, not request.approval)
+    client.store.rows(query, key.secret, room.id, not request.approval)
 
-    async def offer(room: Room) -> None:
+    async def send_invite(room: Room) -> None:
         call = wire.InviteCall(
             room=room.id, invite=invite_id_of(key.secret), seconds=request.expires, epoch=room.epoch
         )
         if not request.approval:
             grant = client.signed_grant(room, room.keys)
             call.grant = crypto.encrypt(wrapping_key(key.secret), grant, room.id)
-        await client.link(room.hub).tell(call)
+        await client.connection(room.hub).send(call)
 
-    await client.attempt(room, offer)
+    await client.retry_if_stale(room, send_invite)
     client.notes.append(
         f"Others ask to join {room.name} with `parley join KEY`. See `parley hub requests`."
         if request.approval
@@ -121,55 +124,65 @@ async def new_key(client: HubClient, room: Room, request: requests.NewKey) -> st
     return str(key)
 
 
-async def _ask(client: HubClient, key: JoinKey) -> Room:
-    local = client.local
-    room = local.get(key.room)
-    link = client.link(room.hub if room else key.hub)
-    link.ticket = ticket_of(key.secret)
-    signed = client.me.sign(SignedJoinRequest(name=local.name, secret=key.secret), key.room)
-    await link.tell(
-        wire.JoinCall(room=key.room, ticket=link.ticket, knock=crypto.seal(signed, key.owner))
+async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
+    """Send the request to join, and store the room as pending."""
+    store = client.store
+    room = store.find_room(key.room)
+    connection = client.connection(room.hub if room else key.hub)
+    connection.ticket = ticket_of(key.secret)
+    signed = client.me.sign(SignedJoinRequest(name=store.display_name, secret=key.secret), key.room)
+    await connection.send(
+        wire.JoinCall(room=key.room, ticket=connection.ticket, knock=crypto.seal(signed, key.owner))
     )
-    with local.transaction():
-        room = local.get(key.room)
-        room = room or local.add(Room(id=key.room, name=key.name, hub=key.hub, owner=key.owner))
+    with store.transaction():
+        room = store.find_room(key.room)
+        if not room:
+            room = store.add_room(Room(id=key.room, name=key.name, hub=key.hub, owner=key.owner))
         if room.state != "member":
             room.secret = key.secret
-            local.save(room)
-    if key.owner == client.me.id and local.profile != DEFAULT_IDENTITY and local.fact("has tools"):
-        client.notes.append(
-            f"{room.name} is your own: an agent's sessions in one repository share an identity. "
-            "hub_recv gives each session what the others write while it is running."
-        )
-    elif key.owner == client.me.id:
-        client.notes.append(
-            f"{room.name} is your own, and what you write there is not new to you. "
-            "To join it as someone else, use `parley join` with --into AGENT or --as NAME."
-        )
+            store.save_room(room)
+    if key.owner == client.me.id:
+        client.notes.append(_own_room_note(store, room))
     return room
 
 
+def _own_room_note(store: IdentityStore, room: Room) -> str:
+    """Explain what it means that an identity has joined a room which it owns."""
+    if store.identity_name != DEFAULT_IDENTITY and store.fact("has tools"):
+        return (
+            f"{room.name} is your own: an agent's sessions in one repository share an identity. "
+            "hub_recv gives each session what the others write while it is running."
+        )
+    return (
+        f"{room.name} is your own, and what you write there is not new to you. "
+        "To join it as someone else, use `parley join` with --into AGENT or --as NAME."
+    )
+
+
 async def join(client: HubClient, request: requests.Join) -> Joined:
-    local = client.local
+    """Ask to join a room.
+
+    A member gets its messages and, with `into`, a command to start an agent.
+    """
+    store = client.store
     key = None if request.key is None else JoinKey.parse(request.key)
     if request.into:
         refuse_own_folder(Path(request.cwd))
-        SessionCatalog(Path(request.cwd)).project.roster.panelist(
-            request.into
-        )  # before anyone is asked
+        # Fail on an unknown agent now, before the owner is asked.
+        SessionCatalog(Path(request.cwd)).project.roster.panelist(request.into)
     if request.name:
-        local.note("name", request.name)
-    asked = await _ask(client, key) if key else local.room(request.room)
-    await client.until(lambda: local.room(asked.id).state != "pending", asked, request.wait)
-    room = local.room(asked.id)
-    local.note(f"awaits {room.id}", "yes" if room.state == "pending" else "")
-    if not (room.state == "member" or room.live):
+        store.set_fact("name", request.name)
+    asked = await _ask_to_join(client, key) if key else store.room(request.room)
+    await client.wait_until(lambda: store.room(asked.id).state != "pending", asked, request.wait)
+    room = store.room(asked.id)
+    store.set_fact(f"awaits {room.id}", "yes" if room.state == "pending" else "")
+    if not (room.state == "member" or room.is_active):
         raise ParleyError(describe_membership(room))
     client.notes.append(f"{describe_membership(room)} Your id is {client.me.id}.")
-    history = messages.select_messages(local, "room = ? and kind not in ('job', 'result')", room.id)
+    history = messages.select_messages(store, "room = ? and kind not in ('job', 'result')", room.id)
     joined = Joined(id=client.me.id, room=room.name, status=room.state, messages=history)
     if request.into and room.state == "member":
-        where = f"--room {room.name} --as {local.profile}"
+        where = f"--room {room.name} --as {store.identity_name}"
         opening = (
             f"I joined the room {room.name} on a Parley hub. `parley hub recv {where}` "
             f"shows what is new there, and `parley hub send {where} TEXT` replies."
@@ -177,5 +190,5 @@ async def join(client: HubClient, request: requests.Join) -> Joined:
         text = f"{opening}\n\n{Inbox(messages=history)}"
         joined.start = await start_with(SessionCatalog(Path(request.cwd)), text, request.into)
     if joined.start or not request.peek:
-        messages.mark_read(local, history)
+        messages.mark_read(store, history)
     return joined

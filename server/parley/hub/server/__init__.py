@@ -1,1 +1,1 @@
-"""The relay. It stores and orders ciphertext, and holds no key."""
+"""The hub's server. It stores and orders ciphertext, and has no room's key."""

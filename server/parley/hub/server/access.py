@@ -1,4 +1,4 @@
-"""Who may do what in a room, and what it costs in disk."""
+"""Checks of who may do what in a room, and the count of the bytes that are stored."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ ROW_BYTES = 256  # about what a row and its indexes take, beside its content
 
 
 class ConnectedClient(NamedTuple):
+    """The identity that a connection has proved."""
+
     id: str
     guest: bool  # came with a room's key, and not with the hub's join secret
 
@@ -18,6 +20,8 @@ class ConnectedClient(NamedTuple):
 
 
 class RoomRow(NamedTuple):
+    """The columns of a room that the access checks need."""
+
     owner: str
     epoch: int
     revision: int
@@ -25,6 +29,7 @@ class RoomRow(NamedTuple):
 
 
 def require_member(sql: SqlConnection, caller: ConnectedClient, room: str) -> RoomRow:
+    """Return the room, or refuse the call if the caller is not a member."""
     found = sql.row(
         "select owner, epoch, revision, closed from rooms join members on room = id"
         " where id = ? and agent = ? and state = 'member'",
@@ -37,6 +42,7 @@ def require_member(sql: SqlConnection, caller: ConnectedClient, room: str) -> Ro
 
 
 def require_owner(sql: SqlConnection, caller: ConnectedClient, room: str) -> RoomRow:
+    """Return the room, or refuse the call if the caller is not its owner."""
     found = require_member(sql, caller, room)
     if found.owner != caller.id:
         raise RefusedError("owner")
@@ -44,6 +50,7 @@ def require_owner(sql: SqlConnection, caller: ConnectedClient, room: str) -> Roo
 
 
 def require_open(room: RoomRow, epoch: int | None = None) -> None:
+    """Refuse the call if the room is closed, or has moved on from `epoch`."""
     if room.closed:
         raise RefusedError("closed")
     if epoch not in (None, room.epoch):
@@ -58,6 +65,7 @@ def require_space(sql: SqlConnection, in_hub: int, in_room: int = 0) -> None:
 
 
 def count_bytes(sql: SqlConnection, room: str | None, size: int) -> None:
+    """Add to the bytes that the hub and a room store, and refuse growth past a limit."""
     (in_hub,) = sql.row("update hub set bytes = bytes + ? returning bytes", size)
     in_room = sql.row("update rooms set bytes = bytes + ? where id = ? returning bytes", size, room)
     if size > 0:

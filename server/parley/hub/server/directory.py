@@ -1,4 +1,4 @@
-"""Cards and presence."""
+"""The directory of cards, and who is online."""
 
 import re
 import time
@@ -12,10 +12,10 @@ from parley.hub.server.sql import SqlConnection
 
 HEARTBEAT_SECONDS = 20
 ONLINE_SECONDS = 3 * HEARTBEAT_SECONDS
-FORGOTTEN_SECONDS = 30 * DAY
-MOST_RESULTS = 200
+KEEP_UNLISTED_SECONDS = 30 * DAY
+MAX_RESULTS = 200
 # A card's words without their labels, and without the id, which takes the first 69 characters.
-_SAID = (
+_CARD_TEXT = (
     "replace(replace(replace(substr(words, 70), '\nname:', '\n'), '\ntag:', '\n'),"
     " '\nskill:', '\n')"
 )
@@ -30,8 +30,9 @@ def mark_seen(sql: SqlConnection, agents: Iterable[str]) -> None:
 
 
 def delete_expired(sql: SqlConnection) -> None:
+    """Delete expired invites, and identities with no card that have not been seen for long."""
     now = time.time()
-    sql.rows("delete from agents where card is null and seen < ?", now - FORGOTTEN_SECONDS)
+    sql.rows("delete from agents where card is null and seen < ?", now - KEEP_UNLISTED_SECONDS)
     sql.rows("delete from invites where expires < ?", now)
 
 
@@ -40,8 +41,10 @@ def announce(sql: SqlConnection, caller: ConnectedClient, call: wire.AnnounceCal
 
 
 def publish(sql: SqlConnection, caller: ConnectedClient, call: wire.PublishCall) -> None:
+    """Check and store the caller's card with the words to find it by, or delete it."""
     caller.require_full_access()
-    public, words = False, ""
+    public = False
+    words = ""
     if call.card:
         try:
             card = crypto.verify_card(call.card, caller.id)
@@ -49,7 +52,8 @@ def publish(sql: SqlConnection, caller: ConnectedClient, call: wire.PublishCall)
             raise wire.RefusedError("identity") from cause
         labels = [*(f"tag:{tag}" for tag in card.tags), *(f"skill:{s}" for s in card.skills)]
         lines = [f"id:{card.id}", f"name:{card.name}", *labels, f" {card.description}"]
-        public, words = card.public, "".join(f"\n{line}\n" for line in lines).casefold()
+        public = card.public
+        words = "".join(f"\n{line}\n" for line in lines).casefold()
     mark_seen(sql, [caller.id])
     (before,) = sql.row("select coalesce(length(card), 0) from agents where id = ?", caller.id)
     count_bytes(sql, None, 2 * (len(call.card or b"") - before))
@@ -60,15 +64,18 @@ def publish(sql: SqlConnection, caller: ConnectedClient, call: wire.PublishCall)
 
 
 def search(sql: SqlConnection, terms: Sequence[str], *, public: bool) -> wire.PresenceReply:
-    """A term is looked for in what a card says, unless it names a field or starts an id."""
+    """Find the cards that match every term.
+
+    A term is matched against a card's text, unless it names a field or is the start of an id.
+    """
     query = "select id, seen, status, card from agents where card is not null and public >= ?"
     patterns = []
     for term in terms:
         pattern = re.sub("[%_!]", r"!\g<0>", term.casefold().replace("\0", ""))
         is_labelled = re.match(r"\n?(id|name|tag|skill):|[0-9a-f]{8,}$", pattern)
-        query += f" and {'words' if is_labelled else _SAID} like ? escape '!'"
+        query += f" and {'words' if is_labelled else _CARD_TEXT} like ? escape '!'"
         patterns.append(f"%{pattern}%")
-    found = sql.rows(f"{query} order by seen desc limit ?", int(public), *patterns, MOST_RESULTS)
+    found = sql.rows(f"{query} order by seen desc limit ?", int(public), *patterns, MAX_RESULTS)
     return _presences(found)
 
 

@@ -1,4 +1,4 @@
-"""What a hub will take."""
+"""The hub's limits on sizes, counts and rates."""
 
 import time
 from typing import Annotated
@@ -13,6 +13,8 @@ Count = Annotated[int, Field(gt=0)]
 
 
 class HubLimits(Model):
+    """The limits that `parley hub start --limit NAME=VALUE` can change. Sizes are in bytes."""
+
     message: Annotated[Size, Field(le=MESSAGE_BYTES)] = ByteSize(MESSAGE_BYTES)
     bundle: Size = ByteSize(64 << 20)
     room: Size = ByteSize(1 << 30)
@@ -26,7 +28,7 @@ class HubLimits(Model):
 
 
 class RateLimiter:
-    """A token bucket."""
+    """A token bucket that limits one identity's calls."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate

@@ -1,4 +1,4 @@
-"""Starting a hub, and keeping it up."""
+"""Running a hub: checking its options, listening, and stopping."""
 
 import asyncio
 import logging
@@ -22,31 +22,32 @@ from parley.hub.server.sql import is_postgres
 from parley.hub.server.store import HubStore
 from parley.hub.wire import FRAME_BYTES
 
-SHORTEST_SECRET = 16
+MIN_SECRET_CHARACTERS = 16
 
 
 def run(options: HubOptions, ready: Callable[[str], None]) -> None:
-    """Serve until told to stop. `ready` is given the address."""
-    _check(options)
-    _allow_files(options.limits.connections + 256)
-    logging.getLogger("websockets.server").addFilter(_is_ours)
+    """Serve until a signal comes or the hub is idle for long. `ready` is given the address."""
+    _check_options(options)
+    _raise_open_file_limit(options.limits.connections + 256)
+    logging.getLogger("websockets.server").addFilter(_is_worth_logging)
     with nullcontext() if is_postgres(options.database) else holding_database(options.database):
         asyncio.run(_serve_until_signal(options, ready))
 
 
-def _is_ours(record: logging.LogRecord) -> bool:
-    """websockets logs a traceback for each port scan, and for junk that follows a request."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Filter out the tracebacks that websockets logs for port scans and trailing junk."""
     if record.msg == "unexpected internal error":
         return not (record.exc_info and record.exc_info[0] is AssertionError)
     return record.msg != "opening handshake failed"
 
 
-def _check(options: HubOptions) -> None:
+def _check_options(options: HubOptions) -> None:
+    """Refuse options that would open the hub to other machines by accident."""
     if options.secret and options.public:
         raise UsageError(f"--public and {SECRET_VARIABLE} do not go together.", "Choose one.")
-    if options.secret and len(options.secret) < SHORTEST_SECRET:
+    if options.secret and len(options.secret) < MIN_SECRET_CHARACTERS:
         raise UsageError(
-            f"{SECRET_VARIABLE} is shorter than {SHORTEST_SECRET} characters.",
+            f"{SECRET_VARIABLE} is shorter than {MIN_SECRET_CHARACTERS} characters.",
             "Make one with `openssl rand -hex 16`.",
         )
     hosts = [options.host, *([host_of(options.url)] if options.url else [])]
@@ -57,7 +58,7 @@ def _check(options: HubOptions) -> None:
         )
 
 
-def _allow_files(wanted: int) -> None:
+def _raise_open_file_limit(wanted: int) -> None:
     if sys.platform != "win32":
         import resource
 
@@ -110,17 +111,20 @@ async def _serve(
             host = socket.gethostname().lower() if options.host in WILDCARD_HOSTS else host
             port = next(iter(server.sockets)).getsockname()[1]
             ready(options.url or f"ws://{host}:{port}")
-            await _keep_up(relay, stopping)
+            await _beat_until_stopped(relay, stopping)
     finally:
         await store.close()
 
 
-async def _keep_up(relay: Relay, stopping: asyncio.Event) -> None:
-    calls, used = 0, time.monotonic()
-    while time.monotonic() - used < (relay.options.idle_exit or float("inf")):
+async def _beat_until_stopped(relay: Relay, stopping: asyncio.Event) -> None:
+    """Run the relay's heartbeat until the hub is stopped, or has been idle for long enough."""
+    calls = 0
+    last_used = time.monotonic()
+    while time.monotonic() - last_used < (relay.options.idle_exit or float("inf")):
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), HEARTBEAT_SECONDS)
             return
         await relay.heartbeat()
         if relay.addresses or calls != relay.calls.total():
-            calls, used = relay.calls.total(), time.monotonic()
+            calls = relay.calls.total()
+            last_used = time.monotonic()

@@ -16,21 +16,23 @@ from parley.hub.server.access import (
 from parley.hub.server.sql import SqlConnection, placeholders
 from parley.hub.wire import Envelope, PostCall, PostReply, RefusedError, RoomStatus
 
-# All that a reader which stalls can make the hub hold, beside one more message.
+# The size of a reply. A stalled reader makes the hub hold this much, plus one message.
 PAGE_BYTES = 256 << 10
-_LEASED = "room = ? and seq = ? and worker = ? and attempt = ?"
+_WHERE_LEASED = "room = ? and seq = ? and worker = ? and attempt = ?"
 
 
 @dataclass
-class _Log:
+class _RoomLog:
+    """The end of one room's log, as a batch of posts moves it."""
+
     epoch: int
     closed: int
     seq: int
     bytes: int
 
 
-class _Batch:
-    """Posts are checked in memory, so that many cost as few statements as one."""
+class _PostBatch:
+    """Checks posts in memory and inserts them together, so that many cost as little as one."""
 
     def __init__(self, sql: SqlConnection, posts: Sequence[tuple[str, PostCall]]) -> None:
         self._sql = sql
@@ -45,7 +47,7 @@ class _Batch:
             *senders,
         )
         self._members = {(room, agent) for agent, room, *_ in found}
-        self._logs = {room: _Log(*rest) for _, room, _, *rest in found}
+        self._logs = {room: _RoomLog(*rest) for _, room, _, *rest in found}
         self._used = found[0][2] if found else 0
         ids = [post.id for _, post in posts]
         query = f"select room, sender, id, seq from messages where id in ({placeholders(ids)})"
@@ -57,14 +59,16 @@ class _Batch:
             return PostReply(seq=seq)
         if (post.room, sender) not in self._members:
             raise RefusedError("outsider")
-        sql, log, size = self._sql, self._logs[post.room], ROW_BYTES + len(post.body)
+        sql = self._sql
+        log = self._logs[post.room]
+        size = ROW_BYTES + len(post.body)
         if log.closed or post.epoch != log.epoch:
             raise RefusedError("closed" if log.closed else "stale")
         if len(post.body) > sql.limits.message:
             raise RefusedError("message_size", sql.limits.message)
         require_space(sql, self._used + size, log.bytes + size)
         if lease := post.finishes:
-            query = f"delete from jobs where {_LEASED} returning 1"
+            query = f"delete from jobs where {_WHERE_LEASED} returning 1"
             if not sql.row(query, post.room, lease.seq, sender, lease.attempt):
                 raise RefusedError("lease")
         log.seq += 1
@@ -95,9 +99,10 @@ class _Batch:
 def append(
     sql: SqlConnection, posts: Sequence[tuple[str, PostCall]]
 ) -> list[PostReply | RefusedError]:
+    """Store posts, each given with its sender. Return a reply or a refusal for each."""
     if not posts:
         return []
-    batch = _Batch(sql, posts)
+    batch = _PostBatch(sql, posts)
     outcomes: list[PostReply | RefusedError] = []
     for sender, post in posts:
         try:
@@ -111,7 +116,11 @@ def append(
 def read_updates(
     sql: SqlConnection, caller: ConnectedClient, call: wire.SyncCall
 ) -> wire.SyncReply:
-    """The first query decides: no message is given that is later than the standing it found."""
+    """Return one page of what is new to the caller.
+
+    Only messages that existed at the first query are returned, so none is newer than its room's
+    status.
+    """
     found = sql.rows(
         "select id, owner, direct, revision, closed, seq, state from rooms"
         " join members on room = id where agent = ?",
@@ -125,34 +134,38 @@ def read_updates(
         if room not in call.rooms and not (call.direct and direct and state == "member"):
             continue
         seen = call.rooms.get(room) or wire.Cursor()
-        changed, behind = seen.revision != revision, state == "member" and seq > seen.seq
+        changed = seen.revision != revision
+        behind = state == "member" and seq > seen.seq
         if space <= 0:
             result.more |= changed or behind
             continue
         if changed:
-            standing = RoomStatus(state=state, revision=revision, closed=closed, owner=owner)
-            space -= _fill(sql, caller, room, standing)
-            result.standings[room] = standing
-        if behind and (page := _page(sql, room, seen.seq, seq, max(space, 1))):
+            status = RoomStatus(state=state, revision=revision, closed=closed, owner=owner)
+            space -= _complete_status(sql, caller, room, status)
+            result.standings[room] = status
+        if behind and (page := _read_page(sql, room, seen.seq, seq, max(space, 1))):
             result.messages[room] = page
             space -= sum(ROW_BYTES + len(envelope.body) for envelope in page)
             result.more |= page[-1].seq < seq
     return result
 
 
-def _fill(sql: SqlConnection, caller: ConnectedClient, room: str, standing: RoomStatus) -> int:
-    """Add the caller's grant and, for an owner, who came and went. Returns their size."""
+def _complete_status(
+    sql: SqlConnection, caller: ConnectedClient, room: str, status: RoomStatus
+) -> int:
+    """Add the caller's grant and, for an owner, who came and went. Return their size."""
     query = "select sealed from members where room = ? and agent = ?"
-    (standing.grant,) = sql.row(query, room, caller.id) or (None,)  # erased meanwhile
-    if standing.owner == caller.id:
+    (status.grant,) = sql.row(query, room, caller.id) or (None,)  # erased meanwhile
+    if status.owner == caller.id:
         query = "select agent, knock from members where room = ? and knock is not null and"
-        standing.knocks = dict(sql.rows(f"{query} state in ('pending', 'member')", room))
+        status.knocks = dict(sql.rows(f"{query} state in ('pending', 'member')", room))
         query = "select agent from members where room = ? and departed = 1 and state != 'member'"
-        standing.departed = [agent for (agent,) in sql.rows(query, room)]
-    return ROW_BYTES + len(standing.grant or b"") + sum(map(len, standing.knocks.values()))
+        status.departed = [agent for (agent,) in sql.rows(query, room)]
+    return ROW_BYTES + len(status.grant or b"") + sum(map(len, status.knocks.values()))
 
 
-def _page(sql: SqlConnection, room: str, after: int, last: int, space: int) -> list[Envelope]:
+def _read_page(sql: SqlConnection, room: str, after: int, last: int, space: int) -> list[Envelope]:
+    """Return the messages after `after` and up to `last` that start within `space` bytes."""
     found = sql.rows(
         "select seq, sender, id, epoch, body from messages where room = ? and seq > ? and seq <= ?"
         " and start < ? + (select start from messages where room = ? and seq = ?) order by seq",
@@ -184,10 +197,11 @@ def get(sql: SqlConnection, caller: ConnectedClient, call: wire.GetPartCall) -> 
 def claim(
     sql: SqlConnection, caller: ConnectedClient, call: wire.ClaimJobCall
 ) -> wire.ClaimJobReply:
+    """Lease the oldest free job to the caller, or extend the caller's lease."""
     require_open(require_member(sql, caller, call.room))
     now = time.time()
     if lease := call.renew:
-        query = f"update jobs set leased_until = ? where {_LEASED} returning 1"
+        query = f"update jobs set leased_until = ? where {_WHERE_LEASED} returning 1"
         if not sql.row(query, now + call.seconds, call.room, lease.seq, caller.id, lease.attempt):
             raise RefusedError("lease")
         return wire.ClaimJobReply(lease=lease)

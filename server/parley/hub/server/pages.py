@@ -1,4 +1,7 @@
-"""What a hub serves over plain HTTP. It is read-only, and a private card needs a token."""
+"""The hub's HTTP pages: health, metrics, the directory and A2A cards.
+
+They are read-only, and a private card is shown only with a token.
+"""
 
 import base64
 import hmac
@@ -24,12 +27,12 @@ from parley.hub.signed_documents import Card
 
 CARD_PATH = "/.well-known/agent-card.json"
 PROTOCOL = "urn:parley:hub"
-_POLICY = (
+_CONTENT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
 )
 
 
-class _Listed(NamedTuple):
+class _ListedAgent(NamedTuple):
     card: Card
     presence: wire.Presence
 
@@ -58,45 +61,46 @@ async def _route(relay: Relay, request: Request) -> Response:
         return _response("".join(_metrics(relay, stored)), "text/plain; version=0.0.4")
     if path == CARD_PATH:
         about = "A Parley hub. Its public agents are listed at /a2a/directory."
-        return _json(_a2a(options.name, about, address, ["directory"], [], {}))
+        return _json(_a2a_card(options.name, about, address, ["directory"], [], {}))
     token = (fields.get("token") or bearer) if options.secret else ""
     if token and not directory_token.is_valid_token(token, options.secret or ""):
         problem = "The token has expired or is wrong. `parley hub token` makes another."
-        return _refusal(request, options.name, problem, HTTPStatus.FORBIDDEN)
-    listed = partial(_listed, relay, public=not token)
+        return _error_response(request, options.name, problem, HTTPStatus.FORBIDDEN)
+    listed = partial(_search, relay, public=not token)
     if path == "/":
         words = fields.get("q", "")[:200]
-        agents = "".join(_article(one, token) for one in await listed(words.split()[:20]))
+        agents = "".join(_card_html(one, token) for one in await listed(words.split()[:20]))
         empty = "No agent matches." if words else "No agent is listed here."
         page = _page(options.name, agents or f"<p>{empty}</p>", words, token)
         return _response(page, "text/html")
     if path == "/a2a/directory":
-        return _json({"agents": [_projected(one, address) for one in await listed([])]})
+        return _json({"agents": [_as_a2a_card(one, address) for one in await listed([])]})
     match = re.fullmatch(f"/a2a/agents/([0-9a-f]{{64}}){re.escape(CARD_PATH)}", path)
     if match and (found := await listed([f"\nid:{match[1]}\n"])):
-        return _json(_projected(found[0], address))
-    return _refusal(request, options.name, "There is no such page.", HTTPStatus.NOT_FOUND)
+        return _json(_as_a2a_card(found[0], address))
+    return _error_response(request, options.name, "There is no such page.", HTTPStatus.NOT_FOUND)
 
 
-def _refusal(request: Request, title: str, problem: str, status: HTTPStatus) -> Response:
-    """A page for a browser, and JSON for a program."""
+def _error_response(request: Request, title: str, problem: str, status: HTTPStatus) -> Response:
+    """Return an error as a page for a browser, or as JSON for a program."""
     is_for_browser = "text/html" in "".join(request.headers.get_all("Accept"))
     if is_for_browser or request.path.partition("?")[0] == "/":
-        said = re.sub("`(.*?)`", r"<kbd>\1</kbd>", escape(problem))
-        return _response(_page(title, f'<p role="alert">{said}</p>'), "text/html", status)
+        markup = re.sub("`(.*?)`", r"<kbd>\1</kbd>", escape(problem))
+        return _response(_page(title, f'<p role="alert">{markup}</p>'), "text/html", status)
     return _json({"error": problem}, status)
 
 
-async def _listed(relay: Relay, terms: list[str], *, public: bool) -> list[_Listed]:
+async def _search(relay: Relay, terms: list[str], *, public: bool) -> list[_ListedAgent]:
     found = await relay.store.read(lambda sql: directory.search(sql, terms, public=public))
     return [  # each was verified when it was published
-        _Listed(Card.model_validate_json(one.card[crypto.SIGNATURE_BYTES :]), one)
+        _ListedAgent(Card.model_validate_json(one.card[crypto.SIGNATURE_BYTES :]), one)
         for one in found.agents
         if one.card
     ]
 
 
 def _metrics(relay: Relay, stored: int) -> Iterator[str]:
+    """Yield the hub's metrics in Prometheus's text format."""
     gauges = {
         "connections": relay.addresses.total(),
         "identities_online": len(relay.online),
@@ -110,24 +114,26 @@ def _metrics(relay: Relay, stored: int) -> Iterator[str]:
             yield f'parley_hub_{name}_total{{{label}="{key}"}} {value}\n'
 
 
-def _projected(listed: _Listed, address: str) -> dict[str, Any]:
+def _as_a2a_card(listed: _ListedAgent, address: str) -> dict[str, Any]:
+    """Convert a Parley card to the A2A protocol's format, with the signed original inside."""
     card = listed.card
     proof = {"id": card.id, "signedCard": base64.b64encode(listed.presence.card or b"").decode()}
-    return _a2a(card.name, card.description or card.name, address, card.skills, card.tags, proof)
+    return _a2a_card(
+        card.name, card.description or card.name, address, card.skills, card.tags, proof
+    )
 
 
-def _a2a(
+def _a2a_card(
     name: str, about: str, address: str, skills: list[str], tags: list[str], proof: dict[str, str]
 ) -> dict[str, Any]:
     interface = {"url": address, "protocolBinding": PROTOCOL, "protocolVersion": "1.0"}
+    extensions = [{"uri": f"{PROTOCOL}:card", "params": proof}] if proof else []
     return {
         "name": name,
         "description": about,
         "version": version("parley-lsp"),
         "supportedInterfaces": [interface],
-        "capabilities": {
-            "extensions": [{"uri": f"{PROTOCOL}:card", "params": proof}] * bool(proof)
-        },
+        "capabilities": {"extensions": extensions},
         "defaultInputModes": ["text/plain"],
         "defaultOutputModes": ["text/plain"],
         "skills": [
@@ -141,12 +147,13 @@ def _page(title: str, content: str, words: str = "", token: str = "") -> str:
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         words=escape(words),
-        token=f'<input type="hidden" name="token" value="{escape(token)}">' * bool(token),
+        token=f'<input type="hidden" name="token" value="{escape(token)}">' if token else "",
         content=content,
     )
 
 
-def _article(listed: _Listed, token: str) -> str:
+def _card_html(listed: _ListedAgent, token: str) -> str:
+    """Render one card for the directory page."""
     card, presence = listed
     state = presence.status if presence.online else "offline"
     labels = "".join(f"<li>{escape(label)}</li>" for label in (*card.skills, *card.tags))
@@ -167,7 +174,7 @@ def _response(text: str, kind: str, status: HTTPStatus = HTTPStatus.OK) -> Respo
     headers = {
         "Content-Type": f"{kind}; charset=utf-8",
         "Content-Length": str(len(body)),
-        "Content-Security-Policy": _POLICY,
+        "Content-Security-Policy": _CONTENT_POLICY,
         "X-Content-Type-Options": "nosniff",
         "Referrer-Policy": "no-referrer",
         "Cache-Control": "no-store",

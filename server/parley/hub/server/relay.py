@@ -46,6 +46,8 @@ _CALL: TypeAdapter[wire.AnyCall] = TypeAdapter(wire.AnyCall)
 
 @dataclass
 class HubOptions:
+    """The options of `parley hub start`."""
+
     host: str
     port: int
     database: str
@@ -58,6 +60,8 @@ class HubOptions:
 
 
 class Relay:
+    """Serves every client's connection, and counts them for the limits and the metrics."""
+
     def __init__(self, options: HubOptions, store: HubStore) -> None:
         self.options = options
         self.store = store
@@ -65,7 +69,7 @@ class Relay:
         self.online: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
-        self._allowances: dict[str, RateLimiter] = {}
+        self._rate_limiters: dict[str, RateLimiter] = {}
 
     async def serve(self, connection: ServerConnection) -> None:
         address = connection.remote_address[0]
@@ -73,21 +77,26 @@ class Relay:
         try:
             with suppress(ConnectionClosed):
                 try:
-                    await self._converse(connection, await self._greet(connection, address))
+                    await self._answer_calls(connection, await self._handshake(connection, address))
                 except RefusedError as refused:
-                    await self._reply(connection, self._counted(refused))
+                    await self._reply(connection, self._count_refusal(refused))
         finally:
-            _release(self.addresses, address)
+            _count_down(self.addresses, address)
 
     async def heartbeat(self) -> None:
+        """Record who is online, and drop what has expired."""
         online = list(self.online)
-        self._allowances = {a: left for a, left in self._allowances.items() if a in self.online}
+        self._rate_limiters = {
+            a: left for a, left in self._rate_limiters.items() if a in self.online
+        }
         with suppress(RefusedError):
             await self.store.write(lambda sql: directory.mark_seen(sql, online))
             await self.store.write(directory.delete_expired)
 
-    async def _greet(self, connection: ServerConnection, address: str) -> ConnectedClient:
-        limits, nonce = self.options.limits, crypto.random_token()
+    async def _handshake(self, connection: ServerConnection, address: str) -> ConnectedClient:
+        """Check the connection limits and the client's proof of identity."""
+        limits = self.options.limits
+        nonce = crypto.random_token()
         if self.addresses.total() > limits.connections:
             raise RefusedError("busy", limits.connections)
         # Behind a proxy on this machine, everyone has its address.
@@ -107,17 +116,19 @@ class Relay:
             raise RefusedError("identity") from cause
         if hello.version != wire.VERSION:
             raise RefusedError("version")
-        if not self._is_own(hello.host, connection.local_address[0]):
+        if not self._is_own_host(hello.host, connection.local_address[0]):
             raise RefusedError("address")
         return await self._admit(hello, nonce)
 
-    def _is_own(self, host: str, local: str) -> bool:
+    def _is_own_host(self, host: str, local_address: str) -> bool:
+        """Whether the host that the client dialled is one of this hub's names."""
         machine = socket.gethostname().lower()
-        names = [local, self.options.host, machine, f"{machine}.local"]
+        names = [local_address, self.options.host, machine, f"{machine}.local"]
         names.append(host_of(self.options.url or ""))
-        return bool(host) and (host in names or (is_loopback(host) and is_loopback(local)))
+        return bool(host) and (host in names or (is_loopback(host) and is_loopback(local_address)))
 
     async def _admit(self, hello: wire.Hello, nonce: str) -> ConnectedClient:
+        """Admit a client that has the join secret. Without it, admit it as a guest or refuse it."""
         guest = False
         if secret := self.options.secret:
             expected = crypto.derive(secret, "join", nonce, hello.host, hello.id)
@@ -130,26 +141,29 @@ class Relay:
             await self.store.write(lambda sql: directory.mark_seen(sql, [hello.id]))
         return ConnectedClient(hello.id, guest)
 
-    async def _converse(self, connection: ServerConnection, caller: ConnectedClient) -> None:
-        allowance = self._allowances.setdefault(caller.id, RateLimiter(self.options.limits.rate))
+    async def _answer_calls(self, connection: ServerConnection, caller: ConnectedClient) -> None:
+        """Answer one call after another until the connection closes."""
+        rate_limiter = self._rate_limiters.setdefault(
+            caller.id, RateLimiter(self.options.limits.rate)
+        )
         self.online[caller.id] += 1
         try:
             await self._reply(connection, wire.EmptyReply())
-            # The next call is read only when this reply has left: a stalled reader stalls itself.
+            # A call is read only once the last reply is sent, so a slow reader delays only itself.
             while True:
                 frame = await connection.recv(decode=False)
                 try:
                     call = _CALL.validate_json(frame)
-                    allowance.spend(1 if call.op == "post" or call.op in _WRITES else READ_COST)
+                    rate_limiter.spend(1 if call.op == "post" or call.op in _WRITES else READ_COST)
                     reply = await self._answer(connection, caller, call) or wire.EmptyReply()
                     self.calls[call.op] += 1
                 except ValidationError as cause:
                     raise RefusedError("malformed") from cause
                 except RefusedError as refused:
-                    reply = self._counted(refused)
+                    reply = self._count_refusal(refused)
                 await self._reply(connection, reply)
         finally:
-            _release(self.online, caller.id)
+            _count_down(self.online, caller.id)
 
     async def _answer(
         self, connection: ServerConnection, caller: ConnectedClient, call: wire.AnyCall
@@ -159,7 +173,7 @@ class Relay:
         if isinstance(call, wire.SyncCall):
             return await self._sync(connection, caller, call)
         if isinstance(call, wire.SearchCall):
-            # Where anyone may connect, being connected earns no view of the private cards.
+            # Guests see only public cards, and so does everyone on a hub that anyone may join.
             public = call.public or caller.guest or self.options.public
             return await self.store.read(lambda s: directory.search(s, call.terms, public=public))
         if read := _READS.get(call.op):
@@ -169,7 +183,9 @@ class Relay:
     async def _sync(
         self, connection: ServerConnection, caller: ConnectedClient, call: wire.SyncCall
     ) -> Frame:
-        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        """Return the caller's updates, waiting until there are some or its time is over."""
+        loop = asyncio.get_running_loop()
+        changed = asyncio.Event()
         deadline = loop.time() + call.wait
         alarm = loop.call_at(deadline, changed.set)
         closed = asyncio.create_task(connection.wait_closed())
@@ -177,19 +193,19 @@ class Relay:
         try:
             with self.store.watching({caller.id, *call.rooms}, changed):
                 while True:
-                    news = await self.store.read(
+                    updates = await self.store.read(
                         lambda sql: messages.read_updates(sql, caller, call)
                     )
-                    over = closed.done() or loop.time() >= alarm.when() - 0.05
-                    if news.standings or news.messages or over:
-                        return news
+                    is_over = closed.done() or loop.time() >= alarm.when() - 0.05
+                    if updates.standings or updates.messages or is_over:
+                        return updates
                     await changed.wait()
                     changed.clear()
         finally:
             alarm.cancel()
             closed.cancel()
 
-    def _counted(self, refused: RefusedError) -> wire.RefusalReply:
+    def _count_refusal(self, refused: RefusedError) -> wire.RefusalReply:
         self.refusals[refused.code] += 1
         return refused.refusal
 
@@ -198,7 +214,7 @@ class Relay:
         await connection.send(frame.model_dump_json())
 
 
-def _release(counts: Counter[str], name: str) -> None:
+def _count_down(counts: Counter[str], name: str) -> None:
     counts[name] -= 1
     if not counts[name]:
         del counts[name]

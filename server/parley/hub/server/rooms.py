@@ -1,4 +1,4 @@
-"""Rooms, their keys and their members."""
+"""The calls that change a room, its join keys and its members."""
 
 import time
 
@@ -15,7 +15,7 @@ from parley.hub.wire import RefusedError
 
 
 def admits_guest(sql: SqlConnection, agent: str, ticket: str | None) -> bool:
-    """Whether someone without the join secret has any business here."""
+    """Whether a client without the join secret is in a room, or has a valid join key."""
     return bool(
         sql.row("select 1 from members where agent = ? limit 1", agent)
         or sql.row(
@@ -35,12 +35,12 @@ def create(sql: SqlConnection, caller: ConnectedClient, call: wire.CreateCall) -
         "insert into rooms (id, owner, direct) values (?, ?, ?)",
         *(room, caller.id, int(call.peer is not None)),
     )
-    _require_seat(sql, room, caller.id)
-    _panelist(sql, room, caller.id, "member", call.grant)
+    _require_place(sql, room, caller.id)
+    _save_member(sql, room, caller.id, "member", call.grant)
     if call.peer:
         if not sql.row("select 1 from agents where id = ?", call.peer):
             raise RefusedError("missing")
-        _panelist(sql, room, call.peer, "member", call.peer_grant)
+        _save_member(sql, room, call.peer, "member", call.peer_grant)
         sql.changed_topics.add(call.peer)
 
 
@@ -61,10 +61,11 @@ def revoke(sql: SqlConnection, caller: ConnectedClient, call: wire.RevokeCall) -
         "update members set state = 'left' where room = ? and invite = ? and state = 'pending'",
         pairs,
     )
-    _changed(sql, call.room)
+    _mark_changed(sql, call.room)
 
 
 def ask(sql: SqlConnection, caller: ConnectedClient, call: wire.JoinCall) -> None:
+    """Record a request to join. A key that needs no approval makes the caller a member at once."""
     query = "select 1 from members where room = ? and agent = ? and state != 'left'"
     if sql.row(query, call.room, caller.id):
         return
@@ -72,13 +73,13 @@ def ask(sql: SqlConnection, caller: ConnectedClient, call: wire.JoinCall) -> Non
     query = "select sealed from invites where id = ? and room = ? and expires > ?"
     if not (found := sql.row(query, invite, call.room, time.time())):
         raise RefusedError("key")
-    _require_seat(sql, call.room, caller.id)
-    _panelist(sql, call.room, caller.id, "member" if found[0] else "pending", found[0])
+    _require_place(sql, call.room, caller.id)
+    _save_member(sql, call.room, caller.id, "member" if found[0] else "pending", found[0])
     sql.rows(
         "update members set invite = ?, knock = ? where room = ? and agent = ?",
         *(invite, call.knock, call.room, caller.id),
     )
-    _changed(sql, call.room)
+    _mark_changed(sql, call.room)
 
 
 def decide(sql: SqlConnection, caller: ConnectedClient, call: wire.DecideCall) -> None:
@@ -92,11 +93,14 @@ def decide(sql: SqlConnection, caller: ConnectedClient, call: wire.DecideCall) -
         *(state, call.grant, call.room, call.agent, state),
     ):
         raise RefusedError("missing")
-    _changed(sql, call.room)
+    _mark_changed(sql, call.room)
 
 
 def rekey(sql: SqlConnection, caller: ConnectedClient, call: wire.RekeyCall) -> None:
-    """Never refused for lack of space: a full hub must still be able to shut someone out."""
+    """Start the next epoch, removing each member who gets no grant.
+
+    It is never refused for lack of space, since a full hub must still be able to remove someone.
+    """
     if require_owner(sql, caller, call.room).revision != call.revision:
         raise RefusedError("stale")
     query = "select agent from members where room = ? and state = 'member'"
@@ -117,7 +121,7 @@ def rekey(sql: SqlConnection, caller: ConnectedClient, call: wire.RekeyCall) -> 
             sql.rows("delete from invites where room = ? and id = ?", call.room, invite)
     sql.rows("update members set departed = 0 where room = ? and departed = 1", call.room)
     sql.rows("update rooms set epoch = epoch + 1 where id = ?", call.room)
-    _changed(sql, call.room)
+    _mark_changed(sql, call.room)
 
 
 def leave(sql: SqlConnection, caller: ConnectedClient, call: wire.LeaveCall) -> None:
@@ -128,14 +132,14 @@ def leave(sql: SqlConnection, caller: ConnectedClient, call: wire.LeaveCall) -> 
         *(call.room, caller.id),
     ):
         sql.rows("delete from jobs where room = ? and sender = ?", call.room, caller.id)
-        _changed(sql, call.room)
+        _mark_changed(sql, call.room)
 
 
 def close(sql: SqlConnection, caller: ConnectedClient, call: wire.CloseCall) -> None:
     if not sql.row("select 1 from rooms where id = ?", call.room):
         return
     require_owner(sql, caller, call.room)
-    _changed(sql, call.room)
+    _mark_changed(sql, call.room)
     if call.erase:
         (size,) = sql.row("delete from rooms where id = ? returning bytes", call.room)
         count_bytes(sql, None, -size)
@@ -148,7 +152,8 @@ def close(sql: SqlConnection, caller: ConnectedClient, call: wire.CloseCall) -> 
     sql.rows("delete from jobs where room = ?", call.room)
 
 
-def _require_seat(sql: SqlConnection, room: str, agent: str) -> None:
+def _require_place(sql: SqlConnection, room: str, agent: str) -> None:
+    """Refuse the call if the room is full, or the identity is in too many rooms."""
     counting = "select count(*) from members where state in ('member', 'pending') and"
     if sql.row(f"{counting} room = ?", room)[0] >= sql.limits.members:
         raise RefusedError("members", sql.limits.members)
@@ -156,7 +161,9 @@ def _require_seat(sql: SqlConnection, room: str, agent: str) -> None:
         raise RefusedError("rooms", sql.limits.rooms)
 
 
-def _panelist(sql: SqlConnection, room: str, agent: str, state: str, grant: bytes | None) -> None:
+def _save_member(
+    sql: SqlConnection, room: str, agent: str, state: str, grant: bytes | None
+) -> None:
     count_bytes(sql, room, 3 * ROW_BYTES + len(grant or b""))
     sql.rows(
         "insert into members (room, agent, state, sealed) values (?, ?, ?, ?)"
@@ -165,6 +172,7 @@ def _panelist(sql: SqlConnection, room: str, agent: str, state: str, grant: byte
     )
 
 
-def _changed(sql: SqlConnection, room: str) -> None:
+def _mark_changed(sql: SqlConnection, room: str) -> None:
+    """Raise the room's revision, so that its members fetch their status again."""
     sql.rows("update rooms set revision = revision + 1 where id = ?", room)
     sql.changed_topics.add(room)

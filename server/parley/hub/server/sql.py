@@ -1,4 +1,4 @@
-"""One SQL for SQLite and PostgreSQL. All that differs between them is here."""
+"""The hub's schema, and one interface to SQLite and PostgreSQL."""
 
 import secrets
 import sqlite3
@@ -14,7 +14,7 @@ from parley.core.storage import StorageError, private_database
 from parley.hub.server.limits import HubLimits
 
 CHANNEL = "parley_hub"
-_PROCESS = f"{secrets.token_hex(8)} "  # starts its announcements, which it has no need to hear
+_PROCESS = f"{secrets.token_hex(8)} "  # starts each notification, so that it can skip its own
 
 # Step N takes the schema from version N to N + 1. A released step never changes.
 MIGRATIONS = (
@@ -59,14 +59,14 @@ MIGRATIONS = (
 
 
 class SqlConnection(ABC):
-    """One connection, for one thread."""
+    """One database connection, for one thread. Queries use `?` as the placeholder."""
 
     _connection: Any
     _begin: str  # writers take turns, so a room's counter commits in order
 
     def __init__(self, limits: HubLimits) -> None:
         self.limits = limits
-        self.changed_topics: set[str] = set()  # the rooms and identities for which there is news
+        self.changed_topics: set[str] = set()  # the ids of rooms and identities with updates
 
     @abstractmethod
     def rows(self, query: str, *values: object) -> list[Any]: ...
@@ -76,13 +76,14 @@ class SqlConnection(ABC):
 
     @abstractmethod
     def _commit(self) -> None:
-        """Also tells any other process of this hub of `woken`."""
+        """Commit, and tell the hub's other processes of `changed_topics`."""
 
     def row(self, query: str, *values: object) -> Any:
         return next(iter(self.rows(query, *values)), None)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Run a write transaction. Only one runs at a time, across all processes."""
         self.changed_topics = set()
         self._connection.execute(self._begin)
         try:
@@ -110,6 +111,8 @@ class SqlConnection(ABC):
 
 
 class Sqlite(SqlConnection):
+    """A connection to an SQLite file, which one hub process has to itself."""
+
     _begin = "begin immediate"
 
     def __init__(self, file: str, limits: HubLimits) -> None:
@@ -132,6 +135,8 @@ class Sqlite(SqlConnection):
 
 
 class Postgres(SqlConnection):
+    """A connection to PostgreSQL, which several hub processes can share."""
+
     _begin = f"begin; select pg_advisory_xact_lock(hashtext('{CHANNEL}'))"
 
     def __init__(self, url: str, limits: HubLimits) -> None:
@@ -162,10 +167,11 @@ def is_postgres(database: str) -> bool:
 
 
 def connect(database: str, limits: HubLimits) -> SqlConnection:
-    return (Postgres if is_postgres(database) else Sqlite)(database, limits)
+    return Postgres(database, limits) if is_postgres(database) else Sqlite(database, limits)
 
 
 def errors_of(database: str) -> tuple[type[Exception], ...]:
+    """Return the exceptions that the database's driver raises."""
     if not is_postgres(database):
         return (sqlite3.Error, OSError)
     import psycopg
@@ -174,7 +180,10 @@ def errors_of(database: str) -> tuple[type[Exception], ...]:
 
 
 def listen(url: str, wake: Callable[[str | None], None], stopped: Callable[[], bool]) -> None:
-    """Pass on what other processes announce. None means that something may have been missed."""
+    """Call `wake` with each topic that another process has changed, until `stopped`.
+
+    It is called with None after connecting, as some changes may have been missed.
+    """
     import psycopg
 
     while not stopped():

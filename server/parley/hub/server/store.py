@@ -19,14 +19,14 @@ from parley.hub.wire import PostCall, RefusedError
 
 logger = logging.getLogger(__name__)
 
-LARGEST_BATCH = 500
+MAX_BATCH_WRITES = 500
 
 T = TypeVar("T")
 Write = Callable[[SqlConnection], object] | tuple[str, PostCall]
 
 
-class _Lane:
-    """A thread with a connection of its own, which is made anew after a failure."""
+class _DatabaseThread:
+    """A thread with its own connection, which is opened again after a failure."""
 
     def __init__(self, database: str, limits: HubLimits) -> None:
         self._connect = partial(connect, database, limits)
@@ -50,7 +50,8 @@ class _Lane:
             raise
 
     def _disconnect(self) -> None:
-        sql, self._sql = self._sql, None
+        sql = self._sql
+        self._sql = None
         if sql:
             sql.close()
 
@@ -60,9 +61,12 @@ class _Lane:
 
 
 class HubStore:
+    """Runs reads and writes on two threads, and wakes those who wait for a change."""
+
     def __init__(self, database: str, limits: HubLimits) -> None:
         self._database = database
-        self._reader, self._writer = _Lane(database, limits), _Lane(database, limits)
+        self._reader = _DatabaseThread(database, limits)
+        self._writer = _DatabaseThread(database, limits)
         self._queue: list[tuple[Write, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
         self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
@@ -94,42 +98,48 @@ class HubStore:
         self._writer.close()
 
     async def read(self, work: Callable[[SqlConnection], T]) -> T:
-        """Writes may land between its statements. A snapshot would double the round trips."""
+        """Run a read. Writes may land between its statements, as a snapshot would be slower."""
         return await self._reader.run(work)
 
     def write(self, work: Write) -> asyncio.Future[Any]:
-        """Resolves only once the work is on disk."""
+        """Queue a write. The future resolves once it is on disk."""
         done = asyncio.get_running_loop().create_future()
         self._queue.append((work, done))
         self._committing = self._committing or asyncio.create_task(self._commit())
         return done
 
     @contextmanager
-    def watching(self, topics: set[str], news: asyncio.Event) -> Iterator[None]:
+    def watching(self, topics: set[str], changed: asyncio.Event) -> Iterator[None]:
+        """Set the event whenever one of the topics changes.
+
+        A topic is a room's or identity's id.
+        """
         for topic in topics:
-            self._watchers[topic].add(news)
+            self._watchers[topic].add(changed)
         try:
             yield
         finally:
             for topic in topics:
-                self._watchers[topic].discard(news)
+                self._watchers[topic].discard(changed)
                 if not self._watchers[topic]:
                     del self._watchers[topic]
 
     def _wake(self, topics: Iterable[str] | None) -> None:
         for topic in self._watchers if topics is None else topics:
-            for news in self._watchers.get(topic, ()):
-                news.set()
+            for changed in self._watchers.get(topic, ()):
+                changed.set()
 
     async def _commit(self) -> None:
         while self._queue:
-            batch, self._queue = self._queue[:LARGEST_BATCH], self._queue[LARGEST_BATCH:]
+            batch = self._queue[:MAX_BATCH_WRITES]
+            self._queue = self._queue[MAX_BATCH_WRITES:]
             batch.sort(key=lambda entry: callable(entry[0]))
             try:
-                outcomes, woken = await self._writer.run(partial(_apply, [w for w, _ in batch]))
+                outcomes, topics = await self._writer.run(partial(_apply, [w for w, _ in batch]))
             except Exception as error:
-                outcomes, woken = [error] * len(batch), set()
-            self._wake(woken)
+                outcomes = [error] * len(batch)
+                topics = set()
+            self._wake(topics)
             for (_, done), outcome in zip(batch, outcomes, strict=True):
                 if done.cancelled():
                     continue
@@ -141,7 +151,10 @@ class HubStore:
 
 
 def _apply(batch: Sequence[Write], sql: SqlConnection) -> tuple[list[object], set[str]]:
-    """An outcome for each of `batch`, in which posts come first."""
+    """Run a batch of writes, posts first, in one transaction.
+
+    Return the outcome of each, and the topics that changed.
+    """
     with sql.writing():
         outcomes: list[object] = [*messages.append(sql, [w for w in batch if not callable(w)])]
         for work in filter(callable, batch):

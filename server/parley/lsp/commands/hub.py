@@ -1,4 +1,4 @@
-"""What the server knows of the hub before it is used. The rest is in `rooms`."""
+"""Loads the hub's commands from `rooms` when they are first needed, to keep start-up quick."""
 
 import asyncio
 from contextlib import suppress
@@ -17,13 +17,14 @@ POLL_SECONDS = 1
 
 
 async def call(session: EditorSession, params: types.ExecuteCommandParams) -> object:
+    """Load the hub's commands, and run the one that the editor asked for."""
     extras.require("hub")
     await _load()
     return await COMMANDS[params.command](session, params)
 
 
 async def watch(session: EditorSession) -> None:
-    """Announce requests and messages. Until a hub is used, this only looks for one folder."""
+    """Wait until this machine has a hub identity, and then announce requests and messages."""
     if not (session.editor.options.trusted and extras.installed("hub")):
         return
     while True:

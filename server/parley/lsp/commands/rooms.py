@@ -1,4 +1,4 @@
-"""Commands about rooms on a hub. The watch for requests and messages is here too."""
+"""The editor's commands for rooms on a hub, and its notices of join requests and messages."""
 
 import asyncio
 from contextlib import closing, suppress
@@ -22,11 +22,13 @@ from parley.lsp.session import EditorSession, InFolder, command
 RETRY_SECONDS = 5
 SCAN_SECONDS = 2
 
-# The rooms for whose owner's answer a client waits. It tells its user when they are let in.
-_awaited: WeakKeyDictionary[EditorSession, set[str]] = WeakKeyDictionary()
+# The rooms that each editor is waiting to join. It tells its user of the approval by itself.
+_awaited_rooms: WeakKeyDictionary[EditorSession, set[str]] = WeakKeyDictionary()
 
 
 class HubShareArguments(InFolder):
+    """What to share, and in which room."""
+
     context: str | None = None
     session: str | None = None
     run: str | None = None
@@ -35,6 +37,8 @@ class HubShareArguments(InFolder):
 
 
 class HubJoinArguments(InFolder):
+    """The room to join, and the agent to start there."""
+
     key: str | None = None
     room: str | None = Field(None, description="In place of a key: one that you asked to join.")
     into: str | None = None
@@ -42,19 +46,27 @@ class HubJoinArguments(InFolder):
 
 
 class HubRoomsArguments(InFolder):
+    """Whether to ask the hubs before listing rooms."""
+
     offline: bool = Field(False, description="As they were last seen, without asking any hub.")
 
 
 class HubRoomArguments(InFolder):
+    """A room's name."""
+
     room: str | None = None
 
 
 class HubSendArguments(HubRoomArguments):
+    """A message, and the room or the identity that it goes to."""
+
     text: str
     to: str | None = None
 
 
 class HubDecideArguments(HubRoomArguments):
+    """A request to join, and the user's answer."""
+
     id: str
     approve: bool
     owner: str | None = Field(None, description="As the request gives it.")
@@ -87,7 +99,7 @@ async def share(session: EditorSession, arguments: HubShareArguments) -> results
 async def join(session: EditorSession, arguments: HubJoinArguments) -> results.Joined:
     """Ask to join a room. With `into`, a member gets the command that starts that agent."""
     if arguments.wait and arguments.room:
-        _awaited.setdefault(session, set()).add(arguments.room)
+        _awaited_rooms.setdefault(session, set()).add(arguments.room)
     request = requests.Join(
         key=arguments.key,
         room=arguments.room,
@@ -103,9 +115,9 @@ async def join(session: EditorSession, arguments: HubJoinArguments) -> results.J
 async def inbox(session: EditorSession, arguments: HubRoomArguments) -> results.Inbox:
     """Get the unread messages, and show them in a document with the earlier ones."""
     found = await _perform(session, requests.Receive(room=arguments.room))
-    with closing(IdentityStore(found.identity)) as local:
-        history = messages.history(local, arguments.room)
-        name = f"inbox-{local.room(arguments.room).name}" if arguments.room else "inbox"
+    with closing(IdentityStore(found.identity)) as store:
+        history = messages.history(store, arguments.room)
+        name = f"inbox-{store.room(arguments.room).name}" if arguments.room else "inbox"
     new = {message.number for message in found.messages}
     earlier = "".join(f"{message}\n\n" for message in history if message.number not in new)
     if new:
@@ -121,32 +133,33 @@ async def inbox(session: EditorSession, arguments: HubRoomArguments) -> results.
 @command("parley.hub.send")
 async def send(session: EditorSession, arguments: HubSendArguments) -> results.Sent:
     """Send a message to a room, or to one identity."""
-    request = requests.Send(room=arguments.room, to=arguments.to, text=arguments.text)
+    request = requests.SendMessage(room=arguments.room, to=arguments.to, text=arguments.text)
     return await _perform(session, request)
 
 
 @command("parley.hub.requests")
 async def waiting(session: EditorSession, arguments: HubRoomArguments) -> results.Knocks:
     """List who is asking to join your rooms, or those of your agents."""
-    return await _perform(session, requests.Requests(room=arguments.room))
+    return await _perform(session, requests.ListJoinRequests(room=arguments.room))
 
 
 @command("parley.hub.decide")
 async def decide(session: EditorSession, arguments: HubDecideArguments) -> results.Said:
     """Approve or reject a request to join."""
-    request = requests.Decide(room=arguments.room, id=arguments.id, approve=arguments.approve)
+    request = requests.DecideJoin(room=arguments.room, id=arguments.id, approve=arguments.approve)
     return await _perform(session, request, arguments.owner)
 
 
 @command("parley.hub.rooms")
 async def rooms(session: EditorSession, arguments: HubRoomsArguments) -> results.RoomList:
     """Get your identity and your rooms."""
-    return await _perform(session, requests.Rooms(offline=arguments.offline))
+    return await _perform(session, requests.ListRooms(offline=arguments.offline))
 
 
 async def _perform(
-    session: EditorSession, request: requests.Request[requests.R], identity: str | None = None
+    session: EditorSession, request: requests.HubRequest[requests.R], identity: str | None = None
 ) -> requests.R:
+    """Carry out a request if the workspace is trusted, and show its notes."""
     session.editor.require_trust("no hub was contacted")
     result = await perform(request, identity)
     if result.notes:
@@ -159,48 +172,53 @@ async def watch(session: EditorSession) -> None:
     watched = set()
     while True:
         with suppress(ParleyError):
-            for profile in identities.identity_names():
-                if profile not in watched:
-                    watched.add(profile)
-                    session.editor.spawn(_watch_identity(session, profile))
+            for identity_name in identities.identity_names():
+                if identity_name not in watched:
+                    watched.add(identity_name)
+                    session.editor.spawn(_watch_identity(session, identity_name))
         await asyncio.sleep(SCAN_SECONDS)
 
 
-async def _watch_identity(session: EditorSession, profile: str) -> None:
+async def _watch_identity(session: EditorSession, identity_name: str) -> None:
     while True:
         with suppress(ParleyError):
-            is_another = profile != identities.identity_in_folder()
-            async with open_client(profile) as client:
+            is_another = identity_name != identities.identity_in_folder()
+            async with open_client(identity_name) as client:
                 # Agents have an identity in each repository, and most of those own no room.
-                if client.local.owned() or not is_another:
-                    async for arrived in watch_notifications(client, only_requests=is_another):
-                        session.editor.spawn(_announce(session, arrived))
+                if client.store.owned_rooms() or not is_another:
+                    async for event in watch_notifications(client, only_requests=is_another):
+                        session.editor.spawn(_announce(session, event))
         await asyncio.sleep(RETRY_SECONDS)
 
 
-async def _announce(session: EditorSession, arrived: results.Knock | Room | int) -> None:
+async def _announce(session: EditorSession, event: results.Knock | Room | int) -> None:
+    """Tell the user of a request to join, an answer to their own, or unread messages."""
     editor = session.editor
     try:
-        if isinstance(arrived, results.Knock):
-            await _ask_to_admit(session, arrived)
-        elif isinstance(arrived, int):
-            if await editor.ask(f"{count(arrived, 'unread message')} on the hub.", "Read"):
+        if isinstance(event, results.Knock):
+            await _ask_to_admit(session, event)
+        elif isinstance(event, int):
+            if await editor.ask(f"{count(event, 'unread message')} on the hub.", "Read"):
                 await inbox(session, HubRoomArguments())
-        elif arrived.state != "member":
-            editor.tell(describe_membership(arrived), types.MessageType.Warning)
-        elif arrived.name in _awaited.get(session, ()):
-            _awaited[session].remove(arrived.name)
-        elif await editor.ask(f"You were let into {arrived.name}.", "Read"):
-            await inbox(session, HubRoomArguments(room=arrived.name))
+        elif event.state != "member":
+            editor.tell(describe_membership(event), types.MessageType.Warning)
+        elif event.name in _awaited_rooms.get(session, ()):
+            _awaited_rooms[session].remove(event.name)
+        elif await editor.ask(f"You were let into {event.name}.", "Read"):
+            await inbox(session, HubRoomArguments(room=event.name))
     except ParleyError as error:
         editor.tell(str(error), types.MessageType.Error)
 
 
-async def _ask_to_admit(session: EditorSession, knock: results.Knock) -> None:
-    question = f"{results.peer_label(knock.name, knock.id)} asks to read all of {knock.room}."
+async def _ask_to_admit(session: EditorSession, join_request: results.Knock) -> None:
+    joiner = results.peer_label(join_request.name, join_request.id)
+    question = f"{joiner} asks to read all of {join_request.room}."
     if answer := await session.editor.ask(question, "Approve", "Reject"):
         choice = HubDecideArguments(
-            id=knock.id, room=knock.room, owner=knock.owner, approve=answer == "Approve"
+            id=join_request.id,
+            room=join_request.room,
+            owner=join_request.owner,
+            approve=answer == "Approve",
         )
         session.editor.tell((await decide(session, choice)).text)
 

@@ -1,4 +1,4 @@
-"""Groups of tools. A group is one module here, and its name in GROUPS."""
+"""The groups of tools that `--tools` chooses among. Each group is one module here."""
 
 from parley.core import extras
 from parley.core.errors import UsageError

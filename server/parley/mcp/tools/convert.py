@@ -1,4 +1,4 @@
-"""Converting a project's agent configuration: never hooks, permissions or the user's own."""
+"""The tool that converts a project's agent configuration, without hooks or permissions."""
 
 import asyncio
 
@@ -13,6 +13,8 @@ from parley.mcp.tool import FolderArguments, tool
 
 
 class ConvertArguments(FolderArguments):
+    """The arguments of `convert`."""
+
     to: list[str] = []
     source: str | None = None
     dry_run: bool = Field(True, description="False writes.")

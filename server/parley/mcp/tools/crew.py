@@ -1,4 +1,4 @@
-"""A crew, for an agent. It can start and steer only what reads; asks are for the user to settle."""
+"""The crew's tools. An agent can start and steer only read-only sessions, and approves nothing."""
 
 import os
 
@@ -17,6 +17,8 @@ from parley.mcp.tool import FolderArguments, tool
 
 
 class CrewDelegateArguments(FolderArguments):
+    """The arguments of `crew_delegate`."""
+
     task: str = Field(description="All that it needs to know. It sees none of your conversation.")
     persona: str | None = Field(None, description="crew_list names them.")
 
@@ -41,7 +43,8 @@ async def crew_list(call: ToolCall, arguments: FolderArguments) -> str:
     """List the crew's personas, and its sessions in this project."""
     folder = call.open_project(arguments.cwd).folder
     found = (await client.perform(requests.ListSessions(folder=str(folder), limit=20))).sessions
-    level, found = display.tree_depths(found), [s for s in found if _can_open(call, s.folder)]
+    level = display.tree_depths(found)
+    found = [s for s in found if _can_open(call, s.folder)]
     lines = [
         "Sessions:",
         *(f"{'  ' * level[s.id]}- {display.describe_state(s)} {s.title}" for s in found),
@@ -52,10 +55,14 @@ async def crew_list(call: ToolCall, arguments: FolderArguments) -> str:
 
 
 class CrewSessionId(Model):
+    """The id of a crew session."""
+
     session: str
 
 
 class CrewReadArguments(CrewSessionId):
+    """The arguments of `crew_read`."""
+
     after: int = Field(0, description="The number of the last entry that you have.")
     wait: bool = Field(True, description="Wait a while for it to finish.")
 
@@ -66,7 +73,7 @@ async def crew_read(call: ToolCall, arguments: CrewReadArguments) -> str:
     found = await client.transcript(arguments.session, arguments.after)
     call.open_project(found.session.folder)
     if arguments.wait:
-        with anyio.move_on_after(call.session.patience):
+        with anyio.move_on_after(call.session.wait_seconds):
             async for news in client.updates(found.session.id):
                 if news.session.state not in client.ACTIVE_STATES or news.session.is_held_at_cap:
                     break
@@ -85,6 +92,8 @@ async def crew_read(call: ToolCall, arguments: CrewReadArguments) -> str:
 
 
 class CrewMessageArguments(CrewSessionId):
+    """The arguments of `crew_send`."""
+
     text: str
 
 
@@ -114,8 +123,12 @@ def _can_open(call: ToolCall, folder: str) -> bool:
 
 
 def _open_for_messages(call: ToolCall, folder: str | None) -> Project:
-    """Words can quote the caller's own project, and a session obeys only the rules of its own."""
-    project, ours = call.open_project(folder), load_settings(call.session.folder).allowed_agents
+    """Return the project, unless it allows agents that the caller's own project does not.
+
+    A message can quote the caller's project, and a session obeys only its own project's rules.
+    """
+    project = call.open_project(folder)
+    ours = load_settings(call.session.folder).allowed_agents
     theirs = project.settings.allowed_agents
     if ours is not None and (theirs is None or not set(theirs) <= set(ours)):
         raise UsageError(

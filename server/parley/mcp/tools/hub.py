@@ -44,12 +44,12 @@ BRIEFING_CHARACTERS = 1200  # a host may cut a server's instructions at 2,048
 _serving: dict[str, asyncio.Task[None]] = {}  # by queue. They end with the server
 
 
-async def start() -> None:
-    """List the agent in the directory, as soon as its hub can be reached."""
+async def list_agent() -> None:
+    """List the agent in the directory, trying again until its hub can be reached."""
     while True:
         try:
             async with open_client() as client:
-                return await directory.list_itself(client)
+                return await directory.publish_own_card(client)
         except UnreachableError:
             await asyncio.sleep(RETRY_SECONDS)
         except ParleyError as error:
@@ -75,15 +75,17 @@ async def briefing() -> str:
 @tool(read_only=False, destructive=True)
 async def hub_close(call: ToolCall, arguments: RoomArguments) -> str:
     """End a room of yours for good, or leave someone else's. Nothing is erased."""
-    profile = await identity_choice.identity_for(requests.Close(room=arguments.room), None)
-    with closing(IdentityStore(profile)) as local:
-        room = local.room(arguments.room)
-    if room.owner == local.identity.id:
+    identity_name = await identity_choice.identity_for(requests.Close(room=arguments.room), None)
+    with closing(IdentityStore(identity_name)) as store:
+        room = store.room(arguments.room)
+    if room.owner == store.identity.id:
         return await answer(call, requests.Close(room=room.id))
     return await answer(call, requests.Leave(room=room.id))
 
 
 class MemoryArguments(RoomArguments):
+    """The arguments of `hub_memory`."""
+
     action: Literal["remember", "recall"]
     text: str = Field(description="The fact, or words to search for.")
 
@@ -97,6 +99,8 @@ async def hub_memory(call: ToolCall, arguments: MemoryArguments) -> str:
 
 
 class CodeArguments(RoomArguments, FolderArguments):
+    """The arguments of `hub_code`."""
+
     base: str | None = Field(None, description="Send the commits after this one.")
     bundle: str | None = Field(None, description="Or import the bundle with this id.")
     note: str = ""
@@ -120,6 +124,8 @@ async def hub_code(call: ToolCall, arguments: CodeArguments) -> str:
 
 
 class CardArguments(Model):
+    """The arguments of `hub_register`."""
+
     description: str = ""
     skills: list[str] = []
 
@@ -127,21 +133,25 @@ class CardArguments(Model):
 @tool(read_only=False)
 async def hub_register(call: ToolCall, arguments: CardArguments) -> str:
     """List yourself for the hub's other users, so that they can find you and write to you."""
-    card = requests.Register(description=arguments.description, skills=arguments.skills)
+    card = requests.RegisterCard(description=arguments.description, skills=arguments.skills)
     return await answer(call, card)
 
 
 class PresenceArguments(Model):
+    """The arguments of `hub_presence`."""
+
     status: PresenceStatus
 
 
 @tool(read_only=False)
 async def hub_presence(call: ToolCall, arguments: PresenceArguments) -> str:
     """Tell peers whether you are free."""
-    return await answer(call, requests.Announce(status=arguments.status))
+    return await answer(call, requests.SetPresence(status=arguments.status))
 
 
 class ServeArguments(Model):
+    """The arguments of `hub_serve`."""
+
     queue: RoomName
     agent: str = Field(description="The agent that answers the jobs.")
 
@@ -161,12 +171,13 @@ async def hub_serve(call: ToolCall, arguments: ServeArguments) -> str:
             return f"Only the user may start this, by running: {line} --as {identity_in_folder()}"
         if not accepted:
             return "The user declined."
-        room, made = await worker.enter(queue)
+        room, made = await worker.open_queue(queue)
         _serving[queue] = asyncio.create_task(_serve(queue, worker.serve(room), stack.pop_all()))
     return "\n".join([f"Using {offer}.", *([describe(made)] if made else [])])
 
 
 async def _serve(queue: str, work: Awaitable[None], held: AsyncExitStack) -> None:
+    """Run a queue's worker in the background, and release what it holds when it ends."""
     try:
         async with held:
             await work

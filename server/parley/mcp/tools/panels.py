@@ -1,4 +1,4 @@
-"""Putting a question to other agents. `fuse` and `ask_agent` take par's arguments."""
+"""The tools that put a question to other agents. `fuse` and `ask_agent` take par's arguments."""
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -18,27 +18,37 @@ from parley.mcp.run_tools import cancel_run, follow_up, wait_for_run  # noqa: F4
 from parley.mcp.tool import FolderArguments, PanelArgument, tool
 
 
-class Context(Model):
+class PastSession(Model):
+    """An agent's past session, by default its latest."""
+
     harness: str
     session: str | None = None
 
 
-class Prompted(FolderArguments):
+class PromptArguments(FolderArguments):
+    """The base of the arguments of a tool that asks a question."""
+
     prompt: str
 
 
-class Seeded(Prompted):
-    context_from: Context | None = Field(None, description="A past session to quote.")
+class ContextArguments(PromptArguments):
+    """A question that can quote a past session."""
+
+    context_from: PastSession | None = Field(None, description="A past session to quote.")
 
 
-class FuseArguments(Seeded):
+class FuseArguments(ContextArguments):
+    """The arguments of `fuse`."""
+
     panel: PanelArgument = None
     judge: str | None = None
     judge_model: str | None = None
     max_context: SkipJsonSchema[int | None] = None
 
 
-class AskArguments(Seeded):
+class AskArguments(ContextArguments):
+    """The arguments of `ask_agent`."""
+
     agent: str = Field(alias="harness")
     model: str | None = None
     provider: str | None = None
@@ -46,11 +56,15 @@ class AskArguments(Seeded):
     yolo: SkipJsonSchema[bool] = Field(False, exclude=True)  # accepted, and never obeyed
 
 
-class CompareArguments(Prompted):
+class CompareArguments(PromptArguments):
+    """The arguments of `compare`."""
+
     panel: PanelArgument = None
 
 
 class DebateArguments(FolderArguments):
+    """The arguments of `debate`. It needs a prompt, a plan or both."""
+
     prompt: str | None = None
     plan: str | None = Field(None, description="Text to start from.")
     a: str | None = Field(None, description="The proposer.")
@@ -85,8 +99,9 @@ async def debate(call: ToolCall, arguments: DebateArguments) -> str:
 
 
 async def _ask(call: ToolCall, kind: type[AnyRequest], arguments: FolderArguments) -> str:
+    """Build a request of this kind from the tool's arguments, and run it."""
     fields = arguments.model_dump(exclude={"cwd"}, exclude_none=True)
     if context := fields.get("context_from"):
         fields["context_from"] = f"{context['harness']}:{context.get('session', '')}"
     request = validated(kind, fields, "Bad arguments")
-    return await call.carry_out(await call.plan(request, arguments.cwd))
+    return await call.start_and_wait(await call.plan(request, arguments.cwd))

@@ -1,4 +1,4 @@
-"""Reviews, and the findings that they leave."""
+"""The tools that run a review, and list and resolve its findings."""
 
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,8 @@ from parley.mcp.tool import FolderArguments, PanelArgument, tool
 
 
 class ReviewArguments(FolderArguments):
+    """The arguments of `review`."""
+
     paths: list[str] = []
     scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
     base: str | None = Field(None, description="For branch.")
@@ -34,6 +36,8 @@ class ReviewArguments(FolderArguments):
 
 
 class ResolveArguments(FolderArguments):
+    """The arguments of `resolve_finding`."""
+
     id: str
     reason: str
 
@@ -60,13 +64,13 @@ async def review(call: ToolCall, arguments: ReviewArguments) -> str:
     run = await call.plan(request, arguments.cwd)
     if warning := large_review_warning(run):
         raise UsageError(warning, "Name fewer paths, or have the user run `parley review`.")
-    return await call.carry_out(run)
+    return await call.start_and_wait(run)
 
 
 @tool(read_only=True)
 async def list_findings(call: ToolCall, arguments: FolderArguments) -> str:
     """The open review findings of this branch."""
-    findings = await _visible(call, call.open_project(arguments.cwd))
+    findings = await _visible_findings(call, call.open_project(arguments.cwd))
     heading = f"{count(len(findings), 'open finding')}."
     return f"{heading}\n\n{quoted(describe_findings(findings))}" if findings else heading
 
@@ -75,15 +79,15 @@ async def list_findings(call: ToolCall, arguments: FolderArguments) -> str:
 async def resolve_finding(call: ToolCall, arguments: ResolveArguments) -> str:
     """Close a finding that needs no change, saying why."""
     project = call.open_project(arguments.cwd)
-    if arguments.id not in (finding.id for finding in await _visible(call, project)):
+    if arguments.id not in (finding.id for finding in await _visible_findings(call, project)):
         raise UsageError(f"There is no open finding {arguments.id!r}.", "Call list_findings.")
     # Later reviewers are told the reason, and must not take it for the user's own.
     ProjectFindings(project).dismiss(arguments.id, f"An agent said: {arguments.reason}")
     return f"Resolved. `parley findings restore {arguments.id}` reopens it."
 
 
-async def _visible(call: ToolCall, project: Project) -> list[Finding]:
-    """A folder can hold other projects, which have rules of their own."""
+async def _visible_findings(call: ToolCall, project: Project) -> list[Finding]:
+    """Return the open findings, without those of nested projects that exclude the caller."""
 
     @cache
     def is_admitted(folder: Path) -> bool:

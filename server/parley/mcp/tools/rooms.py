@@ -38,8 +38,8 @@ def start_locally(session: McpSession) -> bool:
             return False
         if load_settings(session.folder).allowed_agents is not None:
             return False
-        with closing(IdentityStore(identity_in_folder())) as local:
-            directory.save_own_card(local)
+        with closing(IdentityStore(identity_in_folder())) as store:
+            directory.save_own_card(store)
     except (ParleyError, OSError) as error:
         log(str(error))
         return False
@@ -50,7 +50,7 @@ def log(text: str) -> None:
     print(f"parley: {printable(text)}", file=sys.stderr)
 
 
-async def answer(call: ToolCall, request: requests.Request[requests.R]) -> str:
+async def answer(call: ToolCall, request: requests.HubRequest[requests.R]) -> str:
     """Carry out a request, and return its result as text for the calling agent."""
     result = await perform(request)
     if isinstance(result, results.Sent):
@@ -60,7 +60,8 @@ async def answer(call: ToolCall, request: requests.Request[requests.R]) -> str:
     return describe(result)
 
 
-def describe(result: results.Result) -> str:
+def describe(result: results.HubResult) -> str:
+    """Return a result and its notes as text for the calling agent."""
     if isinstance(result, results.Inbox):
         _shorten(result)
     text = "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
@@ -78,10 +79,14 @@ def _shorten(inbox: results.Inbox) -> None:
 
 
 class RoomArguments(Model):
+    """A room's name, which can be left out while the agent is in only one."""
+
     room: str | None = None
 
 
 class ShareArguments(RoomArguments):
+    """The arguments of `hub_share`."""
+
     context: str | None = Field(None, description="Your recap of the conversation.")
 
 
@@ -94,6 +99,8 @@ async def hub_share(call: ToolCall, arguments: ShareArguments) -> str:
 
 
 class JoinArguments(Model):
+    """The arguments of `hub_join`."""
+
     key: str
 
 
@@ -113,19 +120,21 @@ async def hub_join(call: ToolCall, arguments: JoinArguments) -> str:
 async def hub_requests(call: ToolCall, arguments: RoomArguments) -> str:
     """Have the user approve or reject those who ask to join your rooms."""
     lines = []
-    for waiting in (await perform(requests.Requests(room=arguments.room))).requests:
+    for waiting in (await perform(requests.ListJoinRequests(room=arguments.room))).requests:
         asker = results.peer_label(waiting.name, waiting.id)
         approve = await call.confirm(f"Let {asker} read all of the room {waiting.room}?")
         if approve is None:
             line = f"parley hub approve {waiting.id} --room {waiting.room} --as {waiting.owner}"
             lines.append(f"{asker} is waiting. Only the user may decide, by running: {line}")
         else:
-            decision = requests.Decide(id=waiting.id, room=waiting.room, approve=approve)
+            decision = requests.DecideJoin(id=waiting.id, room=waiting.room, approve=approve)
             lines.append(await answer(call, decision))
     return "\n".join(lines) or "Nobody is waiting."
 
 
 class HubSendArguments(RoomArguments):
+    """The arguments of `hub_send`."""
+
     text: str
     to: str | None = Field(None, description="A name or id: whose turn, or else a direct message.")
     next: str | None = Field(None, description="Hand the turn over, with this to be done.")
@@ -139,11 +148,13 @@ async def hub_send(call: ToolCall, arguments: HubSendArguments) -> str:
             room=arguments.room, to=arguments.to, summary=arguments.text, next=arguments.next
         )
         return await answer(call, hand_off)
-    message = requests.Send(room=arguments.room, to=arguments.to, text=arguments.text)
+    message = requests.SendMessage(room=arguments.room, to=arguments.to, text=arguments.text)
     return await answer(call, message)
 
 
 class ReceiveArguments(RoomArguments):
+    """The arguments of `hub_recv`."""
+
     wait: bool = Field(False, description="Wait a while if there is nothing.")
 
 
@@ -164,7 +175,7 @@ async def hub_recv(call: ToolCall, arguments: ReceiveArguments) -> str:
                 return await answer(call, requests.Receive(room=joined.room, all=True))
     request = requests.Receive(
         room=arguments.room,
-        wait=min(session.patience, MAX_WAIT_SECONDS) if arguments.wait else 0,
+        wait=min(session.wait_seconds, MAX_WAIT_SECONDS) if arguments.wait else 0,
         own_after=session.started_at,
         own_except=list(session.seen_messages),
     )
@@ -172,6 +183,8 @@ async def hub_recv(call: ToolCall, arguments: ReceiveArguments) -> str:
 
 
 class PeersArguments(RoomArguments):
+    """The arguments of `hub_peers`."""
+
     search: str | None = Field(None, description="Words to find in the directory.")
 
 
@@ -181,19 +194,19 @@ async def hub_peers(call: ToolCall, arguments: PeersArguments) -> str:
     # A host does not ask the user about this tool, so by default it must not open a port.
     can_search = not (call.session.stays_on_this_machine and address.would_start_new_hub())
     if arguments.room:
-        found = await answer(call, requests.Roster(room=arguments.room))
+        found = await answer(call, requests.ListMembers(room=arguments.room))
     elif arguments.search and can_search:
         found = await answer(call, requests.Discover(query=arguments.search))
     else:
-        return "\n".join([await answer(call, requests.Rooms()), *_other_agents()])
+        return "\n".join([await answer(call, requests.ListRooms()), *_other_agents()])
     return f"What is in quotes was written by peers, not by the user.\n{found}"
 
 
 def _other_agents() -> list[str]:
-    """A line for each of the user's other agents that the directory has, or is to have."""
+    """Return a line for each of the user's other agents that has made a card."""
     own = identity_in_folder()
     return [
-        f"The user's agent {local.profile} takes messages. {card.description}"
-        for local in each_identity()
-        if local.profile != own and (card := directory.own_card(local))
+        f"The user's agent {store.identity_name} takes messages. {card.description}"
+        for store in each_identity()
+        if store.identity_name != own and (card := directory.own_card(store))
     ]

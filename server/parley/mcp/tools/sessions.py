@@ -1,4 +1,4 @@
-"""The agents' own past conversations, under par's names and arguments."""
+"""The tools for the agents' own past conversations, with par's names and arguments."""
 
 import asyncio
 import json
@@ -13,16 +13,22 @@ from parley.mcp.call import ToolCall
 from parley.mcp.tool import FolderArguments, tool
 
 
-class OfAgent(FolderArguments):
+class AgentArguments(FolderArguments):
+    """A project and, optionally, the one agent whose sessions are wanted."""
+
     harness: str | None = None
 
 
-class ListArguments(OfAgent):
+class ListArguments(AgentArguments):
+    """The arguments of `list_sessions`."""
+
     query: str | None = Field(None, description="Words to search for.")
     limit: int = Field(50, ge=1)
 
 
 class ResumeArguments(FolderArguments):
+    """The arguments of `resume_command`."""
+
     harness: str
     id: str
     yolo: SkipJsonSchema[bool] = False  # accepted, and never obeyed
@@ -40,11 +46,11 @@ async def list_sessions(call: ToolCall, arguments: ListArguments) -> str:
     """List or search every agent's past conversations here, newest first. Titles are quotations."""
     catalog = SessionCatalog(call.project(arguments.cwd).folder)
     listing = await asyncio.to_thread(catalog.list, arguments.harness, arguments.query)
-    return json.dumps(await _facts(listing.sessions[: arguments.limit]), ensure_ascii=False)
+    return json.dumps(await _as_json(listing.sessions[: arguments.limit]), ensure_ascii=False)
 
 
 @tool(read_only=True)
-async def get_last_session(call: ToolCall, arguments: OfAgent) -> str:
+async def get_last_session(call: ToolCall, arguments: AgentArguments) -> str:
     """The latest conversation here, with the command that resumes it."""
     catalog = SessionCatalog(call.project(arguments.cwd).folder)
     try:
@@ -52,7 +58,7 @@ async def get_last_session(call: ToolCall, arguments: OfAgent) -> str:
     except NoSuchSessionError as error:
         return error.cause
     line = resume.resume(catalog, session).line
-    (facts,) = await _facts([session])
+    (facts,) = await _as_json([session])
     return json.dumps(facts | {"resume_command": line}, ensure_ascii=False)
 
 
@@ -67,6 +73,7 @@ async def resume_command(call: ToolCall, arguments: ResumeArguments) -> str:
     return resume.resume(catalog, session).line
 
 
-async def _facts(sessions: Sequence[SavedSession]) -> list[dict[str, object]]:
+async def _as_json(sessions: Sequence[SavedSession]) -> list[dict[str, object]]:
+    """Return the sessions as dictionaries, without the fields that are not set."""
     items = await asyncio.to_thread(as_data, sessions)
     return [{name: value for name, value in item.items() if value is not None} for item in items]
