@@ -46,7 +46,7 @@ def _wakes(bench: Bench, daemon: Daemon, cast: Cast) -> tuple[list[float], list[
         time.sleep(0.2)  # asking how it is going would slow it down
         daemon.reaches(ask.session, "Dormant")
     latest = select(spending.c.session, func.max(spending.c.at)).group_by(spending.c.session)
-    with closing(CrewStore(crew_settings().place)) as store, store.reading() as db:
+    with closing(CrewStore(crew_settings().database_location)) as store, store.reading() as db:
         running = dict(db.execute(latest).all())
     prompted = {note["session"]: note["at"] for note in cast.notes("began")}
     return (

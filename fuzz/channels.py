@@ -62,7 +62,7 @@ def only_its_own_thread_approves_what_it_was_shown(
         session = rows.get(db, create("chat:a", db, detail))
         inbox.create_ask(db, session, "approval", "Run it", action="command", detail=detail)
         ask = db.scalars(select(tables.asks.c.id)).one()
-        box.take_notices(db)
+        box.queue_notices(db)
         shown = db.scalars(select(tables.posts.c.text)).all()
         db.execute(tables.posts.update().values(receipt="1"))
         said = [(who, text.replace("ID", ask), is_reply) for who, text, is_reply in messages]

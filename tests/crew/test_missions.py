@@ -216,7 +216,7 @@ async def test_a_clock_that_jumps_is_noticed(bench, monkeypatch):
     revision = bench.crew.changes.revision
     async with background() as tasks:
         tasks.start_soon(scheduler.run_missions, bench.crew)
-        await bench.crew.changes.after(revision)
+        await bench.crew.changes.wait(revision)
     assert (await bench.get()).last_at == due
 
 
@@ -242,7 +242,7 @@ def test_a_tick_missed_in_downtime_runs_once_though_the_daemon_is_killed(daemon,
         )
     daemon.kill()
     gone.rmdir()
-    with closing(CrewStore(crew_settings().place)) as store, store.writing() as db:
+    with closing(CrewStore(crew_settings().database_location)) as store, store.writing() as db:
         missions.update(db, "broken", next_at=1)
         missions.update(db, "sweep", next_at=2)
     daemon.start()

@@ -75,7 +75,7 @@ class Walk:
 
     def end(self, lease, *ending, **changes):
         self.board.finish(lease, *ending, **changes)
-        self.read.update((entry.session, entry.number) for entry in lease.news)
+        self.read.update((entry.session, entry.number) for entry in lease.messages)
         if lease.reads_all:
             self.permits = {k: v for k, v in self.permits.items() if v not in lease.granted}
 

@@ -68,7 +68,7 @@ def titles(page):
 
 def seed(folder, titled, entries):
     """Sessions put straight into the store. Returns the last, which gets the entries."""
-    with closing(CrewStore(crew_settings().place)) as store, store.writing() as db:
+    with closing(CrewStore(crew_settings().database_location)) as store, store.writing() as db:
         for title in titled:
             session = lifecycle.create(
                 db, persona="lead", title=title, folder=str(folder), access="read"

@@ -72,7 +72,7 @@ def test_version_1_is_upgraded_whole_on_postgresql(tmp_path):
             edit = records.FileChange(
                 Path("/project/a"), records.FileContent(0o100644, b"\xff\0"), None
             )
-            records.add(db, session, [edit], is_over=True)
+            records.add(db, session, [edit], is_finished=True)
             assert records.of_turn(db, session.id, session.turn) == [edit]
 
 

@@ -46,7 +46,7 @@ class Board:
     def turn(self, session, *ending, **changes):
         """Returns the messages that it read."""
         self.finish(lease := self.begin(session), *ending, **changes)
-        return [entry.text for entry in lease.news]
+        return [entry.text for entry in lease.messages]
 
     def permit(self, lease, command):
         action = ToolAction("command", f"Run {command}", command)

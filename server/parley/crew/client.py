@@ -1,4 +1,4 @@
-"""Carrying out an operation from another process: through the daemon, unless files are enough."""
+"""Runs the crew's operations from another process: through the daemon, or directly on files."""
 
 import html
 from collections.abc import AsyncIterator
@@ -20,21 +20,28 @@ from parley.crew.requests import CrewRequest, R
 from parley.crew.results import Ask, Transcript
 
 TIMEOUT_SECONDS = 60
-ACTIVE_STATES = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
 
 
 class DaemonDownError(ParleyError):
+    """The operation needs the daemon, and none is running."""
+
     def __init__(self) -> None:
         super().__init__("The crew is not running.", "Start it with `parley crew up --detach`.")
 
 
 class AskClosedError(UsageError):
+    """No open question or approval has that id."""
+
     def __init__(self, ask: str) -> None:
         super().__init__(f"No request {ask!r} is waiting.", "It may have been settled already.")
 
 
 def daemon_address() -> DaemonAddress | None:
-    """The running daemon's. A dead one's port may be a stranger's now, so its lock must be held."""
+    """Return the running daemon's address, or None.
+
+    The file counts only while the daemon's lock is held, because another program may have a dead
+    daemon's port.
+    """
     try:
         found = DaemonAddress.model_validate_json(address_file().read_bytes())
     except (OSError, ValidationError):
@@ -43,7 +50,10 @@ def daemon_address() -> DaemonAddress | None:
 
 
 def require_human() -> None:
-    """An agent with a shell must not approve its own actions, or get more access through others."""
+    """Refuse if this process was started by an agent.
+
+    An agent with a shell must not approve its own actions, or gain access through other sessions.
+    """
     if nesting.depth():
         raise UsageError(
             "This is for the user to do, and it was asked for from inside an agent.",
@@ -52,8 +62,9 @@ def require_human() -> None:
 
 
 async def perform(request: CrewRequest[R]) -> R:
-    is_signed = isinstance(request, r.Start | r.Send) and request.sender != "user"
-    if not (is_signed or isinstance(request, r.READ_ONLY)):
+    """Run an operation. From inside an agent, allow only reads and messages sent as the agent."""
+    is_from_agent = isinstance(request, r.Start | r.Send) and request.sender != "user"
+    if not (is_from_agent or isinstance(request, r.READ_ONLY)):
         require_human()
     if operation := files.OPERATIONS.get(type(request)):
         result: R = await operation(request)
@@ -95,7 +106,7 @@ async def _post(daemon: DaemonAddress, request: CrewRequest[R]) -> R:
 
 
 async def changes() -> AsyncIterator[None]:
-    """Yields at once, and then whenever something has changed."""
+    """Yield at once, and again whenever something in the crew has changed."""
     seen = None
     while True:
         revision = (await perform(r.Watch(after=seen))).revision
@@ -106,7 +117,7 @@ async def changes() -> AsyncIterator[None]:
 
 
 async def transcript(session: str, after: int = 0) -> Transcript:
-    """All of its entries after that one, however many pages they take."""
+    """Return a session's transcript with every entry after number `after`, from all pages."""
     whole = await perform(r.Show(session=session, after=after))
     while whole.more:
         earlier = whole.entries
@@ -116,21 +127,23 @@ async def transcript(session: str, after: int = 0) -> Transcript:
 
 
 async def updates(session: str) -> AsyncIterator[Transcript]:
-    """Its transcript at each change in the crew, with only the entries that are new."""
+    """Yield a session's transcript at each change in the crew, with only the new entries."""
     last = 0
     async for _ in changes():
         found = await transcript(session, last)
-        session, last = found.session.id, found.entries[-1].number if found.entries else last
+        session = found.session.id
+        if found.entries:
+            last = found.entries[-1].number
         yield found
 
 
-async def find_open_ask(start: str) -> Ask:
-    """The question or approval whose id starts so."""
-    found = [ask for ask in (await perform(r.Inbox())).asks if start and ask.id.startswith(start)]
+async def find_open_ask(prefix: str) -> Ask:
+    """Return the open question or approval whose id starts with `prefix`."""
+    found = [ask for ask in (await perform(r.Inbox())).asks if prefix and ask.id.startswith(prefix)]
     if len(found) > 1:
-        raise UsageError(f"Several requests start with {start!r}.", "Give more of its id.")
+        raise UsageError(f"Several requests start with {prefix!r}.", "Give more of its id.")
     if not found:
-        raise AskClosedError(start)
+        raise AskClosedError(prefix)
     return found[0]
 
 
@@ -139,14 +152,14 @@ def log_file() -> Path:
 
 
 async def start_daemon(port: int = 0) -> None:
-    """Start one that outlives this process, and wait until it is ready."""
+    """Start a daemon that outlives this process, and wait until it is ready."""
     require_human()
     with storage_errors(log_file()):
         private_folder(crew_folder())
         failure = await anyio.to_thread.run_sync(
             start_detached, ["crew", "up", "--port", str(port)], log_file(), abandon_on_cancel=True
         )
-    if failure and _is_daemon_locked():  # another client's was quicker
+    if failure and _is_daemon_locked():  # another client has just started one
         with anyio.move_on_after(TIMEOUT_SECONDS):
             while _is_daemon_locked() and not daemon_address():  # noqa: ASYNC110
                 await anyio.sleep(0.1)
@@ -155,6 +168,7 @@ async def start_daemon(port: int = 0) -> None:
 
 
 async def stop_daemon() -> None:
+    """Tell the daemon to stop, and wait until it has."""
     await perform(r.Shutdown())
     with anyio.move_on_after(TIMEOUT_SECONDS):
         while _is_daemon_locked():  # noqa: ASYNC110
@@ -172,9 +186,9 @@ def _is_daemon_locked() -> bool:
 
 
 def console_link() -> tuple[str, Path]:
-    """The console's link, and a private page that leads to it.
+    """Return the console's link, and a private HTML file that redirects to it.
 
-    A browser is given the page, because other users can read its command line.
+    A browser is given the file, because other users can read its command line.
     """
     require_human()
     if not (daemon := daemon_address()):

@@ -1,4 +1,4 @@
-"""What the parts of one daemon share."""
+"""The state that the parts of one daemon share, and their retry loop."""
 
 import logging
 import os
@@ -19,10 +19,13 @@ logger = logging.getLogger(__name__)
 
 
 class Crew:
+    """One daemon's store, settings, change signal and running turns."""
+
     def __init__(self, url: str) -> None:
-        self._settings, self._config_problem = crew_settings(), ""
-        self.store = CrewStore(self._settings.place)
-        os.environ.pop(DATABASE_VARIABLE, None)  # agents inherit the rest
+        self._settings = crew_settings()
+        self._config_problem = ""
+        self.store = CrewStore(self._settings.database_location)
+        os.environ.pop(DATABASE_VARIABLE, None)  # or agents would inherit its password
         self.database = Database()
         self.changes = ChangeSignal()
         self.store.on_change = self.changes.announce
@@ -32,9 +35,10 @@ class Crew:
         self.closing = anyio.Event()
 
     def settings(self) -> CrewSettings:
-        """A config that is broken in mid-edit leaves the last good limits in force."""
+        """Read the settings again. While the config is invalid, return the last valid ones."""
         try:
-            self._settings, self._config_problem = crew_settings(), ""
+            self._settings = crew_settings()
+            self._config_problem = ""
         except ParleyError as error:
             if self._config_problem != str(error):
                 logger.warning("%s", error)
@@ -50,15 +54,16 @@ class Crew:
 async def retry(
     work: Callable[[], Awaitable[object]],
     closing: anyio.Event,
-    despite: type[Exception] = Exception,
+    on: type[Exception] = Exception,
 ) -> None:
-    """Do `work`, from its start again each time that it fails: a full disk can be mended."""
+    """Run `work` until it succeeds or `closing` is set. A repeated error is logged only once."""
     reported = ""
     while True:
         try:
             await work()
-        except despite as error:
-            if reported != (reported := str(error)):
+        except on as error:
+            if str(error) != reported:
+                reported = str(error)
                 logger.warning("%s", error, exc_info=not isinstance(error, ParleyError))
             with anyio.move_on_after(RETRY_SECONDS):
                 await closing.wait()

@@ -1,4 +1,4 @@
-"""Where a crew keeps things on this machine, and how its daemon is found."""
+"""The crew's folder, and the files through which its daemon is found."""
 
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from parley.core.paths import data_folder
 
 
 class DaemonAddress(Model):
-    """What a daemon leaves for its user's other programs. The token is new at each start."""
+    """The URL and token that a daemon writes for its clients. The token is new at each start."""
 
     version: Literal[1] = 1
     url: str
@@ -29,5 +29,6 @@ def address_file() -> Path:
     return crew_folder() / "daemon.json"
 
 
-def daemon_lock(patience: float = 0) -> FileLock:
-    return FileLock(crew_folder() / "daemon.lock", timeout=patience, mode=0o600)
+def daemon_lock(timeout: float = 0) -> FileLock:
+    """Return the lock that a daemon holds for as long as it runs."""
+    return FileLock(crew_folder() / "daemon.lock", timeout=timeout, mode=0o600)

@@ -1,4 +1,4 @@
-"""Sessions, transcripts and requests in words, for every surface that shows them as text."""
+"""Formats sessions, transcripts and asks as text, for the terminal, editors and agents."""
 
 import re
 import sys
@@ -29,7 +29,7 @@ _BLANK = re.compile(
 
 
 def reveal_hidden(action: str) -> str:
-    """An action to be approved, with what a screen would hide or obey spelled out."""
+    """Replace each invisible or control character with its code, so that a person can see it."""
     return "".join(letter if _is_visible(letter) else f"⟨U+{ord(letter):04X}⟩" for letter in action)
 
 
@@ -41,10 +41,10 @@ def _is_visible(letter: str) -> bool:
 
 @cache
 def hidden_ranges() -> list[tuple[int, int]]:
-    """The first and last code of each run of characters that `exact` spells out."""
+    """Return the first and last code point of each range that `reveal_hidden` replaces."""
     ranges = []
-    for is_plain, run in groupby(map(chr, range(sys.maxunicode + 1)), _is_visible):
-        if not is_plain:
+    for is_visible, run in groupby(map(chr, range(sys.maxunicode + 1)), _is_visible):
+        if not is_visible:
             letters = "".join(run)
             ranges.append((ord(letters[0]), ord(letters[-1])))
     return ranges
@@ -56,10 +56,10 @@ def describe_usage(used: Used) -> str:
 
 
 def tree_depths(sessions: Sequence[ListedSession]) -> dict[str, int]:
-    """How deep each is in its tree. A parent comes before its children."""
+    """Return each session's depth in its tree, by id. Parents must come before their children."""
     found: dict[str, int] = {}
     for session in sessions:
-        found[session.id] = found.get(session.parent or "", -1) + 1
+        found[session.id] = found[session.parent] + 1 if session.parent in found else 0
     return found
 
 
@@ -81,27 +81,25 @@ def todo_list(session: CrewSession) -> str:
 
 
 def describe_changes(turn: ChangedTurn) -> str:
-    groups = {
-        "changed" + " (undone)" * turn.undone: turn.files,
-        "may have changed" + " (undone)" * turn.uncertain_undone: turn.uncertain,
-        "kept no copy of": turn.left_out,
-    }
-    said = "; ".join(f"{verb} {_names(names)}" for verb, names in groups.items() if names)
+    changed = "changed (undone)" if turn.undone else "changed"
+    maybe = "may have changed (undone)" if turn.uncertain_undone else "may have changed"
+    groups = {changed: turn.files, maybe: turn.uncertain, "kept no copy of": turn.left_out}
+    said = "; ".join(f"{verb} {_join_names(names)}" for verb, names in groups.items() if names)
     return f"Turn {turn.turn} {said}."
 
 
 def describe_undo(done: Undone) -> str:
-    files = _names(done.files) or "its files were already as before"
-    kept = f" These stay as they are: {_names(done.kept)}." if done.kept else ""
+    files = _join_names(done.files) or "its files were already as before"
+    kept = f" These stay as they are: {_join_names(done.kept)}." if done.kept else ""
     return f"Undid turn {done.turn}: {files}.{kept}"
 
 
-def _names(names: Sequence[str]) -> str:
+def _join_names(names: Sequence[str]) -> str:
     return headline(printable(", ".join(names)), 300)
 
 
 def diff_report(found: TurnDiff) -> str:
-    """As Markdown in which nothing loads or runs."""
+    """Format a turn's diff as Markdown in which nothing loads or runs."""
     parts = [f"# Turn {found.turn}", escape_markdown(describe_changes(found))]
     if found.diff:
         parts.append(fenced(found.diff, "diff"))
@@ -112,25 +110,25 @@ def diff_report(found: TurnDiff) -> str:
 
 
 def describe_ask(ask: Ask) -> str:
-    """An approval's `exact` action must be shown as well."""
+    """Describe a question or approval. For an approval, the caller must also show its `detail`."""
     if ask.kind == "question":
         return printable(f"{ask.persona} asks: {ask.text}")
     return reveal_hidden(f"{ask.persona} wants approval: {ask.text}")
 
 
 def transcript_report(transcript: Transcript) -> str:
-    """As Markdown in which nothing loads or runs."""
+    """Format a transcript as Markdown in which nothing loads or runs."""
     return "\n\n".join(filter(None, _sections(transcript))) + "\n"
 
 
-def _quoted(text: str) -> str:
-    """Set apart, so that a heading in it cannot pass for another speaker's."""
+def _blockquote(text: str) -> str:
+    """Quote an agent's Markdown, so that a heading in it cannot pass for another speaker's."""
     return safe_markdown("> " + printable(text).strip("\n").replace("\n", "\n> "))
 
 
 def _body(entry: Entry) -> str:
     if entry.is_markdown:
-        return _quoted(entry.text)
+        return _blockquote(entry.text)
     return fenced(reveal_hidden(entry.text) if entry.kind == "event" else printable(entry.text))
 
 
@@ -147,11 +145,11 @@ def _sections(transcript: Transcript) -> Iterator[str]:
         yield fenced(reveal_hidden(ask.detail)) if ask.detail else ""
     yield "\n".join(f"- {escape_markdown(describe_changes(turn))}" for turn in transcript.changes)
     if session.result:
-        yield f"## Its last words\n\n{_quoted(session.result)}"
+        yield f"## Its last words\n\n{_blockquote(session.result)}"
     for entry in transcript.entries:
         if entry.kind == "tool":
             yield f"- {escape_markdown(reveal_hidden(entry.text))}"
         else:
             yield f"## {escape_markdown(entry_heading(entry))}\n\n{_body(entry)}"
     if transcript.draft:
-        yield f"## {escape_markdown(session.persona)} is writing\n\n{_quoted(transcript.draft)}"
+        yield f"## {escape_markdown(session.persona)} is writing\n\n{_blockquote(transcript.draft)}"

@@ -1,4 +1,4 @@
-"""What a surface must tell from other refusals."""
+"""Conflicts between two people's edits to a persona, mission, page or file."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,13 @@ from parley.core.errors import UsageError
 
 
 class ConflictError(UsageError):
-    """Nothing was written, as it would have undone someone else's change. Over HTTP it is a 409."""
+    """Nothing was written, because it would have undone someone else's change. HTTP 409."""
 
 
 def changed_fields(
     name: str, *, base: Mapping[str, object], mine: Mapping[str, object], now: Mapping[str, object]
 ) -> dict[str, object]:
-    """The fields in which `mine` differs from `base`. Raises if someone else changed one too."""
+    """Return the fields in which `mine` differs from `base`. Raise if `now` changed one too."""
     changes = {field: value for field, value in mine.items() if value != base[field]}
     if clashes := [field for field in changes if now[field] not in (base[field], mine[field])]:
         raise ConflictError(

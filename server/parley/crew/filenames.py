@@ -1,4 +1,4 @@
-"""Names for files that mean the same on Linux, macOS and Windows."""
+"""File names that work the same on Linux, macOS and Windows."""
 
 import re
 import unicodedata
@@ -9,18 +9,18 @@ from parley.core.text import printable, well_formed
 _NOT_PORTABLE = re.compile(
     r'[<>:"/\\|?*~\t\n]'  # with ~, Windows has a second name for .git
     r"|\A[. ]|[. ]\Z|\A\Z"
-    r"|\A(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z)",  # its devices
+    r"|\A(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z)",  # Windows device names
     re.IGNORECASE,
 )
 
 
 def is_portable(name: str) -> bool:
-    """Whether it names one visible file within a folder, on every system."""
+    """Whether `name` is valid for one visible file in a folder, on every system."""
     return not _NOT_PORTABLE.search(name) and printable(well_formed(name)) == name
 
 
 def find_child(folder: Path, name: str) -> Path:
-    """As on macOS, names that differ in case or in how accents are typed are the same file."""
+    """Return the path of `name` in `folder`, ignoring case and Unicode form as macOS does."""
     alike = sorted(path for path in folder.glob("*") if _folded(path.name) == _folded(name))
     exact = [path for path in alike if path.name == name]
     return next(iter(exact + alike), folder / unicodedata.normalize("NFC", name))

@@ -1,4 +1,4 @@
-"""Ranking texts by the words that they share with a query, whichever database holds them."""
+"""Full-text ranking. It uses SQLite in memory, so it works whichever database holds the texts."""
 
 import re
 import sqlite3
@@ -10,7 +10,7 @@ from unicodedata import normalize
 from parley.core.text import UNSPACED
 
 MAX_QUERY_CHARACTERS = 4_000
-# Of the words of the query or of the text, whichever has fewer. Below it, a match is chance.
+# A text matches if it shares this fraction of its keywords, or of the query's, with the other.
 MIN_SHARED_FRACTION = 1 / 3
 MIN_PARTIAL_LENGTH = 3  # fewer letters are inside too many words
 
@@ -28,7 +28,7 @@ _PAIR = re.compile(f"{UNSPACED}(?=({UNSPACED})?)")
 
 
 def rank(query: str, texts: Sequence[str], limit: int, *, partial: bool = False) -> list[int]:
-    """The positions of the texts that are about `query`, best first.
+    """Return the positions of the texts that match `query`, best first.
 
     With `partial`, a word is also found inside a longer one. Whole words rank first.
     """
@@ -43,20 +43,22 @@ def rank(query: str, texts: Sequence[str], limit: int, *, partial: bool = False)
         index.executemany(
             "insert into texts (rowid, text) values (?, ?)", enumerate(map(_split_unspaced, texts))
         )
-        holding = "select rowid from texts where texts match ?"
-        holders = {word: {n for (n,) in index.execute(holding, (terms[word],))} for word in terms}
-        either = " OR ".join(terms.values())
-        ranked = [n for (n,) in index.execute(f"{holding} order by rank", (either,))]
+        search = "select rowid from texts where texts match ?"
+        matches = {word: {n for (n,) in index.execute(search, (terms[word],))} for word in terms}
+        any_term = " OR ".join(terms.values())
+        ranked = [n for (n,) in index.execute(f"{search} order by rank", (any_term,))]
     if partial:
         lowered = [normalize("NFC", text).lower() for text in texts]
-        for word, positions in holders.items():
+        for word, positions in matches.items():
             if len(word) >= MIN_PARTIAL_LENGTH:
                 positions.update(n for n, text in enumerate(lowered) if word in text)
-    shared = Counter(n for positions in holders.values() for n in sorted(positions))
+    shared = Counter(n for positions in matches.values() for n in sorted(positions))
     found: list[int] = []
     for n in dict.fromkeys([*ranked, *(n for n, _ in shared.most_common())]):
-        most = shared[n] / MIN_SHARED_FRACTION
-        if len(found) < limit and (len(terms) <= most or len(_keywords(texts[n])) <= most):
+        max_keywords = shared[n] / MIN_SHARED_FRACTION
+        if len(found) < limit and (
+            len(terms) <= max_keywords or len(_keywords(texts[n])) <= max_keywords
+        ):
             found.append(n)
     return found
 
@@ -67,7 +69,7 @@ def _keywords(text: str) -> set[str]:
 
 
 def _split_unspaced(text: str) -> str:
-    """In scripts that put no spaces between words, each pair of letters stands for a word."""
+    """Split scripts that have no spaces, such as Chinese, into pairs of letters."""
     if text.isascii():
         return text
     return _PAIR.sub(lambda pair: f" {pair[0]}{pair[1] or ''} ", normalize("NFC", text))

@@ -1,4 +1,4 @@
-"""The target `crew:NAME`: a persona played by its agent, which may only read. No daemon runs."""
+"""The target `crew:NAME`, which puts a persona on a panel. It only reads, and needs no daemon."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -28,50 +28,62 @@ _READ_ONLY_NOTE = (
 
 
 def guise(name: str) -> PersonaTarget:
+    """Return the target for a persona. This is the entry point of `crew:` targets."""
     persona = personas.load(name)
     return PersonaTarget(persona.target, partial(PersonaAgent, persona))
 
 
 class PersonaAgent(Agent):
-    """It keeps its agent's name, so that quotas and a project's rules apply to that agent."""
+    """An agent whose first prompt starts with a persona.
 
-    def __init__(self, persona: personas.Persona, actor: Panelist) -> None:
-        agent, self._actor = actor.agent, actor
-        self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
-        self.multi_turn, self.can_disable_tools = agent.multi_turn, agent.can_disable_tools
+    It keeps the real agent's name, so that quotas and a project's rules apply to that agent.
+    """
+
+    def __init__(self, persona: personas.Persona, panelist: Panelist) -> None:
+        agent = panelist.agent
+        self._panelist = panelist
+        self.name = agent.name
+        self.vendor = agent.vendor
+        self.title = f"crew:{persona.name}"
+        self.multi_turn = agent.multi_turn
+        self.can_disable_tools = agent.can_disable_tools
         self.turns_at_once = agent.turns_at_once
         self.takes_any_effort = agent.takes_any_effort
-        self.reach, self.max_hidden = agent.reach, agent.max_hidden
-        known = skills.prompt_section(skills.available(persona))
-        parts = filter(None, [personas.prompt_section(persona), known, _READ_ONLY_NOTE])
+        self.reach = agent.reach
+        self.max_hidden = agent.max_hidden
+        skill_texts = skills.prompt_section(skills.available(persona))
+        parts = filter(None, [personas.prompt_section(persona), skill_texts, _READ_ONLY_NOTE])
         self.opening = without_secrets("".join(f"{part}\n\n" for part in parts))
 
     def status(self) -> AgentStatus:
-        return self._actor.agent.status()
+        return self._panelist.agent.status()
 
     def read_rules(self, folders: Sequence[Path]) -> list[ReadRules]:
-        return self._actor.agent.read_rules(folders)
+        return self._panelist.agent.read_rules(folders)
 
     def invocation(self, spec: Spec) -> Invocation:
-        return self._actor.agent.invocation(self._for_actor(spec))
+        return self._panelist.agent.invocation(self._panelist_spec(spec))
 
     @asynccontextmanager
     async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
-        async with self._actor.agent.open(self._for_actor(spec)) as conversation:
+        async with self._panelist.agent.open(self._panelist_spec(spec)) as conversation:
             yield _PersonaConversation(conversation, self.opening)
 
-    def _for_actor(self, spec: Spec) -> Spec:
+    def _panelist_spec(self, spec: Spec) -> Spec:
         if spec.access != "read" or spec.supervision:
             raise AgentError("refused", f"{self.title} can only read.", "Name its agent instead.")
-        target = self._actor.target
+        target = self._panelist.target
         return replace(spec, model=target.model, effort=spec.effort or target.effort)
 
 
 @dataclass
 class _PersonaConversation:
+    """A conversation that puts `opening` before its first prompt."""
+
     conversation: Conversation
     opening: str
 
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        opening, self.opening = self.opening, ""
+        opening = self.opening
+        self.opening = ""
         return self.conversation.send(opening + prompt)

@@ -1,4 +1,4 @@
-"""What each of the crew's operations takes. `client.perform` carries one out."""
+"""The request of each of the crew's operations. `client.perform` runs one."""
 
 import re
 from typing import Annotated, Generic, TypeVar
@@ -19,7 +19,7 @@ MAX_MESSAGE_CHARACTERS = 200_000
 
 
 def _matching(pattern: str, advice: str) -> AfterValidator:
-    """A check whose error gives `advice`, as pydantic's own would give the pattern."""
+    """Make a check for `pattern`, whose error gives `advice` instead of the pattern."""
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -49,28 +49,33 @@ Id = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
 
 
 class CrewRequest(InputModel, Generic[R]):
+    """The base of every request. `R` is the type of its result."""
+
     @classmethod
     def returns(cls) -> type[R]:
+        """Return the class of this request's result."""
         given = (getattr(base, "__pydantic_generic_metadata__", {}) for base in cls.__mro__)
         result: type[R] = next(each["args"][0] for each in given if each.get("args"))
         return result
 
 
 class Status(CrewRequest[results.CrewStatus]):
-    pass
+    """Report the crew's sessions, usage and channels."""
 
 
 class Watch(CrewRequest[results.Changed]):
-    """Returns once anything has changed, or after 25 seconds."""
+    """Wait until anything has changed, or for 25 seconds."""
 
     after: int | None = Field(None, description="The revision last seen. Null returns at once.")
 
 
 class Shutdown(CrewRequest[results.Acknowledged]):
-    pass
+    """Stop the daemon."""
 
 
 class Start(CrewRequest[results.CrewSession]):
+    """Give a task to a persona, in a new session."""
+
     persona: Name = DEFAULT_PERSONA
     task: Text
     folder: Name = Field(description="The project's absolute path.")
@@ -82,7 +87,7 @@ class Start(CrewRequest[results.CrewSession]):
 
 
 class ListSessions(CrewRequest[results.CrewSessions]):
-    """With `words` or `state`, only the sessions that fit and those above them."""
+    """List sessions. With `words` or `state`, list only the matches and their ancestors."""
 
     folder: Name | None = Field(None, description="Only those in or below it.")
     words: str = Field("", max_length=1000, description="Each is in its title, label or folder.")
@@ -91,12 +96,14 @@ class ListSessions(CrewRequest[results.CrewSessions]):
 
 
 class Show(CrewRequest[results.Transcript]):
+    """Return a page of a session's transcript."""
+
     session: Name = Field(description="Its id, or the start of it.")
     after: int = Field(0, ge=0, lt=2**31, description="The number of the last entry already held.")
 
 
 class Send(CrewRequest[results.CrewSession]):
-    """From the user, it also answers the session's open questions and renews its budget."""
+    """Send a session a message. The user's also answers its questions, and renews its budget."""
 
     session: Name
     text: Text
@@ -105,26 +112,26 @@ class Send(CrewRequest[results.CrewSession]):
 
 
 class Stop(CrewRequest[results.CrewSession]):
-    """Ends it and those below it. A message starts it again."""
+    """Stop a session and those below it. A message starts it again."""
 
     session: Name
 
 
 class Delete(CrewRequest[results.Acknowledged]):
-    """Removes a whole tree that is not working, with its logs."""
+    """Delete a whole tree of sessions that has no pending work, with its logs."""
 
     session: Name
 
 
 class Diff(CrewRequest[results.TurnDiff]):
-    """Shows what one turn did to files."""
+    """Show what one turn did to files."""
 
     session: Name
     turn: int | None = Field(None, description="Null is the last that changed a file.")
 
 
 class Undo(CrewRequest[results.Undone]):
-    """Takes one turn's changes out of the files, and keeps later edits. A conflict does nothing."""
+    """Take one turn's changes out of the files, and keep later edits. A conflict does nothing."""
 
     session: Name
     turn: int | None = Field(None, description="Null is the last that has something to undo.")
@@ -133,37 +140,43 @@ class Undo(CrewRequest[results.Undone]):
 
 
 class Inbox(CrewRequest[results.Asks]):
-    pass
+    """List the open questions and approvals."""
 
 
 class Answer(CrewRequest[results.CrewSession]):
+    """Answer a question."""
+
     ask: Name
     text: Text
 
 
 class Decide(CrewRequest[results.CrewSession]):
+    """Approve or deny an action."""
+
     ask: Name
     allow: bool
     reason: Text | None = None
 
 
 class ListPersonas(CrewRequest[results.Personas]):
-    pass
+    """List the personas."""
 
 
 class SavePersona(CrewRequest[Persona]):
-    """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
+    """Add a persona, or save the fields that differ from `base` if nobody else changed them."""
 
     persona: Persona
     base: Persona | None = Field(None, description="As it was read. Null for a new persona.")
 
 
 class RemovePersona(CrewRequest[results.Removed]):
+    """Set a persona's files aside."""
+
     name: Name
 
 
 class DraftPersona(CrewRequest[Persona]):
-    """The assistant writes one, or revises `current`. Nothing is saved."""
+    """Have the assistant write a persona, or revise `current`. Nothing is saved."""
 
     name: Name
     wish: Text
@@ -172,11 +185,11 @@ class DraftPersona(CrewRequest[Persona]):
 
 
 class ListMissions(CrewRequest[results.Missions]):
-    pass
+    """List the missions."""
 
 
 class SaveMission(CrewRequest[results.Mission]):
-    """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
+    """Add a mission, or save the fields that differ from `base` if nobody else changed them."""
 
     name: MissionName
     cron: Name
@@ -190,62 +203,93 @@ class SaveMission(CrewRequest[results.Mission]):
 
 
 class PauseMission(CrewRequest[results.Mission]):
+    """Pause or resume a mission."""
+
     name: Name
     paused: bool = True
 
 
 class RunMission(CrewRequest[results.Mission]):
+    """Run a mission now."""
+
     name: Name
 
 
 class RemoveMission(CrewRequest[results.Acknowledged]):
+    """Remove a mission. Its sessions stay."""
+
     name: Name
 
 
 class ListPages(CrewRequest[results.Pages]):
-    pass
+    """List the wiki's pages."""
 
 
 class ReadPage(CrewRequest[Page]):
+    """Read a wiki page."""
+
     name: Name
     revision: Name | None = Field(None, description="One from its history. Null is the latest.")
 
 
 class WritePage(CrewRequest[Page]):
+    """Add or change a wiki page. Changes made since `base` are merged."""
+
     name: Name
     text: str
     base: Name | None = Field(None, description="The revision that was read. Null for a new page.")
 
 
 class RemovePage(CrewRequest[results.Acknowledged]):
+    """Remove a wiki page. Its history stays."""
+
     name: Name
 
 
 class PageHistory(CrewRequest[results.Revisions]):
+    """List a wiki page's revisions, newest first."""
+
     name: Name
 
 
 class SearchWiki(CrewRequest[results.PageHits]):
+    """Find wiki pages, the best match first."""
+
     query: Text
 
 
 class ListMemories(CrewRequest[results.Memories]):
+    """List the memories of one persona, or of all."""
+
     persona: Name | None = None
 
 
 class Forget(CrewRequest[results.Acknowledged]):
+    """Delete one memory, by its id."""
+
     memory: Name
 
 
 class Render(CrewRequest[results.Rendered]):
-    """Markdown as HTML that loads and runs nothing."""
+    """Render Markdown as HTML that loads and runs nothing."""
 
     texts: list[str] = Field(max_length=1000)
     page: Name | None = Field(None, description="The wiki page that relative links start from.")
 
 
-# Those that change nothing and spend nothing.
+# The requests that change nothing and spend nothing.
 READ_ONLY = (
-    *(Status, Watch, ListSessions, Show, Inbox, ListPersonas, ListMissions),
-    *(ListPages, ReadPage, PageHistory, SearchWiki, ListMemories, Render),
+    Status,
+    Watch,
+    ListSessions,
+    Show,
+    Inbox,
+    ListPersonas,
+    ListMissions,
+    ListPages,
+    ReadPage,
+    PageHistory,
+    SearchWiki,
+    ListMemories,
+    Render,
 )

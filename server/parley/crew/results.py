@@ -14,15 +14,19 @@ State = Literal[
 ]
 EntryKind = Literal["message", "reply", "tool", "event", "brief"]
 
-HELD_AT_CAP = "It will go on when the cap allows."  # how the note of such a session ends
+HELD_AT_CAP = (
+    "It will go on when the cap allows."  # the end of the note of a session at the daily cap
+)
 
 
-class Todo(Model):
+class Todo(Model):  # a docstring here would be sent to agents, in the schema of set_todos
     text: str = Field(min_length=1, max_length=1000)
     done: bool = False
 
 
 class ListedSession(Model):
+    """A session, as a list shows it."""
+
     id: str
     root: str = Field(description="The session at the top of its tree.")
     parent: str | None
@@ -41,15 +45,25 @@ class ListedSession(Model):
 
     @property
     def is_held_at_cap(self) -> bool:
+        """Whether it waits because the crew has reached its daily cap."""
         return self.note.endswith(HELD_AT_CAP)
+
+    @property
+    def is_progressing(self) -> bool:
+        """Whether it is working, or will soon go on without the user."""
+        return self.state in ("Running", "Idle", "AwaitingPeer") and not self.is_held_at_cap
 
 
 class CrewSession(ListedSession):
+    """A session, with its todos and its latest reply."""
+
     todos: list[Todo]
     result: str = Field(description="What it last said.")
 
 
 class CrewSessions(Model):
+    """A list of sessions."""
+
     sessions: list[ListedSession] = Field(description="Newest tree first, parents before children.")
     more: bool = Field(description="Whether older trees were left out.")
 
@@ -71,7 +85,7 @@ class Entry(Model):
 
 
 class Ask(Model):
-    """Something that a session needs from its human."""
+    """A question or an approval that a session needs from the user."""
 
     id: str
     session: str
@@ -85,10 +99,14 @@ class Ask(Model):
 
 
 class Asks(Model):
+    """The open questions and approvals."""
+
     asks: list[Ask] = Field(description="Oldest first.")
 
 
 class Used(Model):
+    """The turns, working time and US dollars that agents have used."""
+
     turns: int
     seconds: float
     cost: float
@@ -127,6 +145,8 @@ class Undone(Model):
 
 
 class Transcript(Model):
+    """A session, with a page of its log and what it waits for."""
+
     session: CrewSession
     entries: list[Entry]
     more: bool = Field(description="Whether there are later entries to ask for.")
@@ -138,6 +158,8 @@ class Transcript(Model):
 
 
 class CrewStatus(Model):
+    """What the crew is doing, and what it has used of its limits."""
+
     database: Literal["SQLite", "PostgreSQL"]
     states: dict[State, int]
     asks: int
@@ -148,18 +170,24 @@ class CrewStatus(Model):
 
 
 class Changed(Model):
+    """The crew's revision number, which goes up at each change."""
+
     revision: int
 
 
 class Acknowledged(Model):
-    pass
+    """The result of an operation that has nothing to return."""
 
 
 class Removed(Model):
+    """The result of removing a persona."""
+
     kept_in: str = Field(description="Where its files were set aside.")
 
 
 class Personas(Model):
+    """The personas, and the problems with their files."""
+
     personas: list[Persona]
     origins: dict[str, Origin] = Field(description="By name. A built-in one cannot be removed.")
     problems: list[str] = Field(description="About those that have a fault.")
@@ -167,6 +195,8 @@ class Personas(Model):
 
 
 class Mission(Model):
+    """A task that a persona does on a schedule."""
+
     name: str
     cron: str
     timezone: str
@@ -183,22 +213,30 @@ class Mission(Model):
 
 
 class Missions(Model):
+    """A list of missions."""
+
     missions: list[Mission]
 
 
 class PageInfo(Model):
+    """A wiki page, as a list shows it."""
+
     name: str
     title: str
     updated: float
 
 
 class Page(Model):
+    """A wiki page's text at one revision."""
+
     name: str
     text: str
     revision: str = Field(description="Give it as the base of your next write.")
 
 
 class Revision(Model):
+    """One commit in a wiki page's history."""
+
     revision: str
     author: str
     created: float
@@ -206,24 +244,34 @@ class Revision(Model):
 
 
 class PageHit(Model):
+    """A wiki page that matches a search."""
+
     name: str
     title: str
     excerpt: str
 
 
 class Pages(Model):
+    """A list of wiki pages."""
+
     pages: list[PageInfo]
 
 
 class PageHits(Model):
+    """The pages that match a search, best first."""
+
     hits: list[PageHit]
 
 
 class Revisions(Model):
+    """A wiki page's history, newest first."""
+
     revisions: list[Revision]
 
 
 class Memory(Model):
+    """A fact that a persona remembers about a project."""
+
     id: str
     persona: str
     folder: str
@@ -232,8 +280,12 @@ class Memory(Model):
 
 
 class Memories(Model):
+    """A list of memories, newest first."""
+
     memories: list[Memory]
 
 
 class Rendered(Model):
+    """The HTML of some Markdown texts."""
+
     html: list[str] = Field(description="One for each text.")

@@ -1,4 +1,4 @@
-"""When a cron expression next holds, in a time zone."""
+"""Works out a mission's next run from its cron expression and time zone."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -22,6 +22,7 @@ def local_zone() -> str:
 
 
 def next_run_time(cron: str, timezone: str, after: float) -> float:
+    """Return the first time after `after` that matches `cron` in that time zone."""
     try:
         zone = ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError) as cause:

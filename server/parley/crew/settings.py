@@ -13,14 +13,14 @@ from parley.engine.settings.config import Duration, user_settings, validated
 
 DATABASE_VARIABLE = "PARLEY_CREW_DATABASE"
 
-Span = Annotated[Duration, Field(gt=0)]
+PositiveDuration = Annotated[Duration, Field(gt=0)]
 
 
 class Budget(Model):
     """What one session may use after a human last spoke to it. Then it asks."""
 
     turns: int = Field(30, ge=1, description="Turns of its agent.")
-    time: Span = Field(3600, description="Time that its agent works.")
+    time: PositiveDuration = Field(3600, description="Time that its agent works.")
     children: int = Field(8, ge=0, description="Sessions that it starts.")
 
 
@@ -48,16 +48,18 @@ class ChannelSettings(Model):
         return sender in map(str, self.allow)
 
     def allows_conversation(self, conversation: str) -> bool:
-        """A private conversation has the id of its sender."""
+        """Whether the channel may be used there. A private conversation has its sender's id."""
         return self.allows_sender(conversation) or conversation in map(str, self.groups)
 
 
 class CrewSettings(Model):
+    """The [crew] table of the user's config."""
+
     database: str | None = Field(None, description=f"A PostgreSQL URL, as {DATABASE_VARIABLE} is.")
     workers: int = Field(4, ge=1, le=64, description="The most turns at once, from the next start.")
-    turn_timeout: Span = Field(900, description="How long one turn may take.")
+    turn_timeout: PositiveDuration = Field(900, description="How long one turn may take.")
     pause: Duration = Field(2, description="How long a session with open todos rests.")
-    takeover: Span = Field(30, description="How long a silent worker keeps its turns.")
+    takeover: PositiveDuration = Field(30, description="How long a silent worker keeps its turns.")
     context: int = Field(
         120_000, ge=2000, description="Characters of history at which a session is compacted."
     )
@@ -68,7 +70,8 @@ class CrewSettings(Model):
     channels: dict[str, ChannelSettings] = Field({}, description="By a name of your choice.")
 
     @property
-    def place(self) -> Path | str:
+    def database_location(self) -> Path | str:
+        """The PostgreSQL URL if one is set, or else the path of the SQLite file."""
         return os.environ.get(DATABASE_VARIABLE) or self.database or crew_folder() / "crew.db"
 
     @property

@@ -1,4 +1,4 @@
-"""The crew's database. Writers take turns, so none meets another's half-done work."""
+"""The crew's database connection, its transactions and its upgrades."""
 
 import sqlite3
 import threading
@@ -31,30 +31,35 @@ _CONNECTION = {
 }
 
 
-def _add_edits(db: Connection) -> None:
+def _add_edit_tables(db: Connection) -> None:
     tables.seen_files.create(db)
     tables.edits.create(db)
 
 
-# By the version that each starts from. They run in one transaction, which a crash rolls back.
-_UPGRADES = {1: _add_edits}
+# Upgrades by the version that they start from. All run in one transaction, so a crash is safe.
+_UPGRADES = {1: _add_edit_tables}
 
 
 class CrewStore:
-    def __init__(self, place: Path | str) -> None:
-        """`place` is a SQLite file, or a PostgreSQL URL."""
-        self.is_shared = isinstance(place, str)
+    """The crew's database, on SQLite or PostgreSQL. Only one write transaction runs at a time."""
+
+    def __init__(self, location: Path | str) -> None:
+        """Open and upgrade the database. `location` is a SQLite file or a PostgreSQL URL."""
+        self.is_shared = isinstance(location, str)
         self.on_change: Callable[[], None] = lambda: None  # called in the writer's thread
         self._writer = threading.Lock()  # SQLite's own lock makes a waiter sleep and poll
-        self._name = str(place) if isinstance(place, Path) else "the crew's PostgreSQL database"
-        with self.explained():
-            self.engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
+        self._name = (
+            str(location) if isinstance(location, Path) else "the crew's PostgreSQL database"
+        )
+        with self.translate_errors():
+            self.engine = _postgres(location) if isinstance(location, str) else _sqlite(location)
         with self.writing() as db:
             self._migrate(db)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.explained(), self.engine.connect() as db:
+        """Open a transaction that sees one consistent state of the database."""
+        with self.translate_errors(), self.engine.connect() as db:
             if self.is_shared:
                 db.execution_options(isolation_level="REPEATABLE READ")
             else:
@@ -63,8 +68,8 @@ class CrewStore:
 
     @contextmanager
     def writing(self, *, quietly: bool = False) -> Iterator[Connection]:
-        """Unless it is done `quietly`, all who wait for a change are woken afterwards."""
-        with self._writer, self.explained(), self.engine.begin() as db:
+        """Open a write transaction. Unless `quietly`, announce the change after it commits."""
+        with self._writer, self.translate_errors(), self.engine.begin() as db:
             if self.is_shared:
                 db.execute(sql.select(sql.func.pg_advisory_xact_lock(_WRITERS_LOCK)))
             else:
@@ -78,6 +83,8 @@ class CrewStore:
     async def read(
         self, query: Callable[Concatenate[Connection, P], R], *args: P.args, **named: P.kwargs
     ) -> R:
+        """Run `query` in a read transaction, in a worker thread."""
+
         def run() -> R:
             with self.reading() as db:
                 return query(db, *args, **named)
@@ -87,6 +94,8 @@ class CrewStore:
     async def write(
         self, change: Callable[Concatenate[Connection, P], R], *args: P.args, **named: P.kwargs
     ) -> R:
+        """Run `change` in a write transaction, in a worker thread."""
+
         def run() -> R:
             with self.writing() as db:
                 return change(db, *args, **named)
@@ -108,7 +117,8 @@ class CrewStore:
             db.execute(tables.version.update().values(number=number + 1))
 
     @contextmanager
-    def explained(self, driver: type[Exception] = sql.exc.DBAPIError) -> Iterator[None]:
+    def translate_errors(self, driver: type[Exception] = sql.exc.DBAPIError) -> Iterator[None]:
+        """Raise a `StorageError` for any database or disk error in the block."""
         try:
             yield
         except (sql.exc.DBAPIError, driver, OSError) as error:
@@ -133,10 +143,10 @@ def _sqlite(file: Path) -> sql.Engine:
     return engine
 
 
-def _postgres(written: str) -> sql.Engine:
-    """No part of a URL that is misread may be shown: it could be the password."""
+def _postgres(text: str) -> sql.Engine:
+    """Make an engine from a URL. A bad URL is never quoted, as it may hold the password."""
     with suppress(sql.exc.ArgumentError, ValueError):
-        url = sql.make_url(written)
+        url = sql.make_url(text)
         is_misread = "@" in f"{url.host}{url.database}"
         if url.drivername in ("postgresql", "postgres") and not is_misread:
             url = url.set(drivername="postgresql+psycopg")

@@ -1,4 +1,4 @@
-"""All that a crew stores, on SQLite or PostgreSQL. Times are Unix seconds."""
+"""The crew's tables, on SQLite or PostgreSQL. Times are Unix seconds."""
 
 from sqlalchemy import (
     JSON,
@@ -69,7 +69,7 @@ entries = Table(
     Column("sender", Text, nullable=False),
     Column("why", Text, nullable=False),
     Column("text", Text, nullable=False),
-    Column("awaited", Boolean, nullable=False, default=False),  # a message that pays a debt
+    Column("awaited", Boolean, nullable=False, default=False),  # a reply that the session awaited
     Column("files", JSON, nullable=False, default=dict),  # each is "read" or "changed"
 )
 
@@ -99,8 +99,9 @@ edits = Table(
     Column("after_data", LargeBinary),
 )
 
-# The kind is question, halt (the crew's own question) or approval. Each is open, and later closed.
-# An approval is in between denied, or approved, then started, and cut if its turn did not finish.
+# Questions and approvals. The kind is question, halt (Parley's own question) or approval.
+# A question's status goes from open to closed. An approval's goes from open to denied, or to
+# approved and then started, and is cut if that turn did not finish. Each ends as closed.
 asks = Table(
     "crew_asks",
     metadata,
@@ -114,8 +115,8 @@ asks = Table(
     Column("action", Text),  # an approval's kind of action
 )
 
-# A session is owed an answer by a peer: after the turn that reads an entry or, with none, when
-# the peer is done.
+# A reply that a session awaits from a peer. It is due after the peer's turn that reads `entry` or,
+# if that is null, when the peer is done.
 awaited_replies = Table(
     "crew_debts",
     metadata,
@@ -125,7 +126,7 @@ awaited_replies = Table(
     Column("blocks", Boolean, nullable=False),
 )
 
-# One row for each time that an agent was started. It outlasts its session, as the bill does.
+# One row for each time that an agent was started. It stays after its session is deleted.
 spending = Table(
     "crew_spending",
     metadata,
@@ -136,6 +137,7 @@ spending = Table(
     Column("cost", Double, nullable=False, default=0),
 )
 
+# The last heartbeat of each worker on a shared database.
 workers = Table(
     "crew_workers",
     metadata,
@@ -143,7 +145,7 @@ workers = Table(
     Column("seen", Double, nullable=False),  # by the database's clock
 )
 
-# What a human should hear about, in the thread of a channel.
+# What sessions have to tell the user in a thread. The channel turns each into posts.
 notices = Table(
     "crew_notices",
     metadata,
@@ -154,7 +156,7 @@ notices = Table(
     Column("ask", Text),
 )
 
-# Notices and the crew's own answers, as the messages that a channel sends.
+# The messages that a channel is to send, or has sent.
 posts = Table(
     "crew_posts",
     metadata,
@@ -168,6 +170,7 @@ posts = Table(
     sqlite_autoincrement=True,  # one that is deleted while being sent leaves its id to no other
 )
 
+# The session that each thread talks to.
 thread_sessions = Table(
     "crew_bindings", metadata, Column("thread", Text, primary_key=True), _session()
 )

@@ -1,4 +1,4 @@
-"""`parley crew`: each command only names a request."""
+"""The `parley crew` commands. Each builds a request, and prints its result."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ app.add_typer(knowledge.memory, name="memory")
 
 
 class _NeedsTheExtra(TyperCommand):
-    """A callback of the group's would run before a command's --help is seen."""
+    """A command that checks for the `crew` extra as it runs, so that --help works without it."""
 
     def invoke(self, ctx: Any) -> Any:
         extras.require("crew")

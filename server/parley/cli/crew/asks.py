@@ -1,4 +1,4 @@
-"""Questions and approvals."""
+"""Commands that list and settle the crew's questions and approvals."""
 
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
@@ -58,7 +58,7 @@ def approve(ask: Id, yes: Yes = False) -> None:
     if found.kind == "approval":
         if yes and ask != found.id:  # the start of an id may by now be another request's
             raise UsageError("With --yes, give the whole id.", "`parley crew inbox` lists them.")
-        say(_described(found))  # beside the question, wherever the output goes
+        say(_describe(found))  # beside the question, wherever the output goes
         lines = count(found.detail.count("\n") + 1, "line")  # some may have scrolled away
         require_consent(f"Allow exactly this ({lines}), once?", yes=yes)
     perform(Decide(ask=found.id, allow=True))
@@ -77,15 +77,16 @@ def deny(
 
 
 def print_ask(ask: "Ask") -> None:
+    """Print a question or approval, with the command that settles it."""
     from parley.cli.output import styled
 
-    heading, _, rest = _described(ask).partition("\n")
-    how = f"answer {ask.id} TEXT" if ask.kind == "question" else f"approve|deny {ask.id}"
+    heading, _, rest = _describe(ask).partition("\n")
+    command = f"answer {ask.id} TEXT" if ask.kind == "question" else f"approve|deny {ask.id}"
     print(styled(heading, bold=True), styled(rest), sep="\n")
-    print(styled(f"  parley crew {how}", dim=True), end="\n\n")
+    print(styled(f"  parley crew {command}", dim=True), end="\n\n")
 
 
-def _described(ask: "Ask") -> str:
+def _describe(ask: "Ask") -> str:
     from parley.crew.display import describe_ask, reveal_hidden
 
     action = indent(reveal_hidden(ask.detail), "  | ", lambda _: True)

@@ -1,4 +1,4 @@
-"""What the crew's commands share. Nothing of the crew is loaded until one of them runs."""
+"""Helpers for the crew's commands. The crew itself is imported only when a command runs."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -31,6 +31,7 @@ def perform(request: "CrewRequest[R]") -> "R":
 
 
 def require_terminal(*, yes: bool) -> None:
+    """Refuse unless --yes was given or there is a terminal to ask on."""
     if not (yes or is_interactive()):
         raise UsageError(
             "This needs your consent, and there is no terminal to ask on.", "Add --yes."
@@ -38,14 +39,16 @@ def require_terminal(*, yes: bool) -> None:
 
 
 def require_consent(question: str, *, yes: bool) -> None:
+    """Ask the user to confirm, unless --yes was given. Exit if they decline."""
     sys.stdout.flush()
     require_terminal(yes=yes)
     if not (yes or confirm(question, err=True)):
         raise Exit(1)
 
 
-def show(result: "Model", form: str, text: str) -> None:
-    if form == "json":
+def show(result: "Model", output: str, text: str) -> None:
+    """Print `result` as JSON if that is the chosen format, or else print `text`."""
+    if output == "json":
         from parley.cli.output import show_json
 
         show_json(result.model_dump(mode="json"))
@@ -54,13 +57,14 @@ def show(result: "Model", form: str, text: str) -> None:
 
 
 def show_rows(
-    items: Sequence[M], form: str, row: Callable[[M], dict[str, object]], nothing: str
+    items: Sequence[M], output: str, row: Callable[[M], dict[str, object]], if_empty: str
 ) -> None:
+    """Print `items` as JSON, or as a table whose columns are the keys that `row` returns."""
     from parley.cli.output import show_json, show_table
 
-    if form == "json":
+    if output == "json":
         show_json([item.model_dump(mode="json") for item in items])
     elif rows := [row(item) for item in items]:
         show_table(list(rows[0]), [list(cells.values()) for cells in rows])
     else:
-        print(nothing)
+        print(if_empty)

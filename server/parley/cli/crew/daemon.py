@@ -1,4 +1,4 @@
-"""Starting and stopping the daemon, and reaching its console."""
+"""Commands that start and stop the daemon, and open its console."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Showing what a turn did to files, and undoing it."""
+"""Commands that show and undo a turn's changes to files."""
 
 import sys
 from typing import Annotated
@@ -34,7 +34,7 @@ def diff(
     say(describe_changes(found))
     if found.uncertain and not uncertain:
         say("Add --uncertain to see what changed while its commands ran.")
-    text = found.diff + found.uncertain_diff * uncertain
+    text = found.diff + found.uncertain_diff if uncertain else found.diff
     sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
 
 

@@ -1,4 +1,4 @@
-"""`parley crew wiki` and `parley crew memory`."""
+"""The `parley crew wiki` and `parley crew memory` commands."""
 
 from contextlib import suppress
 from pathlib import Path

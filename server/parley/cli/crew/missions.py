@@ -1,4 +1,4 @@
-"""`parley crew mission`."""
+"""The `parley crew mission` commands."""
 
 import time
 from pathlib import Path
@@ -28,8 +28,8 @@ def list_missions(output: DataFormat = "text") -> None:
             "name": mission.name,
             "schedule": f"{mission.cron} ({mission.timezone})",
             "persona": mission.persona,
-            "next": "paused" if mission.paused else _zoned(mission.next_at),
-            "last": _zoned(mission.last_at),
+            "next": "paused" if mission.paused else _time_with_zone(mission.next_at),
+            "last": _time_with_zone(mission.last_at),
             "session": mission.session or "",
             "note": mission.note,
         }
@@ -82,7 +82,7 @@ def add(
     if thread == "":
         del fields["thread"]
     request = SaveMission.model_validate({"name": name, "base": base, **fields})
-    _show(perform(request), output)
+    _show_next_run(perform(request), output)
 
 
 @app.command()
@@ -90,7 +90,7 @@ def pause(name: Name, output: DataFormat = "text") -> None:
     """Stop a mission from running, and keep it."""
     from parley.crew.requests import PauseMission
 
-    _show(perform(PauseMission(name=name)), output)
+    _show_next_run(perform(PauseMission(name=name)), output)
 
 
 @app.command()
@@ -98,7 +98,7 @@ def resume(name: Name, output: DataFormat = "text") -> None:
     """Let a paused mission run again."""
     from parley.crew.requests import PauseMission
 
-    _show(perform(PauseMission(name=name, paused=False)), output)
+    _show_next_run(perform(PauseMission(name=name, paused=False)), output)
 
 
 @app.command()
@@ -119,10 +119,10 @@ def remove(name: Name) -> None:
     print("Removed.")
 
 
-def _show(mission: "Mission", form: str) -> None:
-    standing = "is paused" if mission.paused else f"next runs at {_zoned(mission.next_at)}"
-    show(mission, form, f"{mission.name} {standing}.")
+def _show_next_run(mission: "Mission", output: str) -> None:
+    status = "is paused" if mission.paused else f"next runs at {_time_with_zone(mission.next_at)}"
+    show(mission, output, f"{mission.name} {status}.")
 
 
-def _zoned(moment: float | None) -> str:
+def _time_with_zone(moment: float | None) -> str:
     return f"{when(moment)} {time.strftime('%Z', time.localtime(moment))}" if moment else ""

@@ -1,4 +1,4 @@
-"""`parley crew persona`."""
+"""The `parley crew persona` commands."""
 
 from difflib import unified_diff
 from typing import TYPE_CHECKING, Annotated
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 app = Typer(rich_markup_mode=None, help="Who the agents are. These need no running crew.")
 
 Target = Annotated[str | None, target_option("--target", about="The agent that plays it.")]
-Allowed = Annotated[Access | None, Option("--access", help="What it may do without approval.")]
-WISH = "Have the assistant write it, from this wish."
+AccessOption = Annotated[Access | None, Option("--access", help="What it may do without approval.")]
+WISH_HELP = "Have the assistant write it, from this wish."
 
 
 @app.command("list")
@@ -54,7 +54,7 @@ def show_persona(name: Name, output: DataFormat = "text") -> None:
     from parley.crew import personas
 
     persona = personas.load(name)
-    show(persona, output, _described(persona))
+    show(persona, output, _describe(persona))
     if personas.origin(name) == "built in":
         say(f"It is built in. `parley crew persona edit {name}` makes files that you can change.")
     else:
@@ -64,9 +64,9 @@ def show_persona(name: Name, output: DataFormat = "text") -> None:
 @app.command()
 def new(
     name: Name,
-    wish: Annotated[str | None, Option("--about", metavar="WISH", help=WISH)] = None,
+    wish: Annotated[str | None, Option("--about", metavar="WISH", help=WISH_HELP)] = None,
     agent: Target = None,
-    access: Allowed = None,
+    access: AccessOption = None,
     output: DataFormat = "text",
 ) -> None:
     """Make a persona: empty files, or what the assistant writes."""
@@ -74,16 +74,16 @@ def new(
 
     personas.check_new(name)  # before a draft is paid for
     personas.check_agent(agent)
-    blank = personas.Persona(name=name)
-    _save(blank if wish is None else _drafted(name, wish, None), None, agent, access, output)
+    persona = personas.Persona(name=name) if wish is None else _draft(name, wish, None)
+    _save(persona, None, agent, access, output)
 
 
 @app.command()
 def edit(
     name: Name,
-    wish: Annotated[str | None, Option("--ask", metavar="WISH", help=WISH)] = None,
+    wish: Annotated[str | None, Option("--ask", metavar="WISH", help=WISH_HELP)] = None,
     agent: Target = None,
-    access: Allowed = None,
+    access: AccessOption = None,
     yes: Yes = False,
     output: DataFormat = "text",
 ) -> None:
@@ -94,8 +94,8 @@ def edit(
     if wish is not None:
         require_terminal(yes=yes)  # before a draft is paid for
         personas.check_agent(agent)
-        persona = _drafted(name, wish, current)
-        before, after = (_described(each).splitlines() for each in (current, persona))
+        persona = _draft(name, wish, current)
+        before, after = (_describe(each).splitlines() for each in (current, persona))
         say("\n".join(unified_diff(before, after, "now", "revised", lineterm="")))
         require_consent("Save it?", yes=yes)
     _save(persona, current, agent, access, output)
@@ -110,7 +110,7 @@ def remove(name: Name) -> None:
     print(f"Its files are now in {removed.kept_in}")
 
 
-def _drafted(name: str, wish: str, current: "Persona | None") -> "Persona":
+def _draft(name: str, wish: str, current: "Persona | None") -> "Persona":
     """Have the assistant write a new persona, or revise `current`."""
     from parley.crew.requests import DraftPersona
 
@@ -119,24 +119,32 @@ def _drafted(name: str, wish: str, current: "Persona | None") -> "Persona":
 
 
 def _save(
-    persona: "Persona", base: "Persona | None", agent: str | None, access: Access | None, form: str
+    persona: "Persona",
+    base: "Persona | None",
+    agent: str | None,
+    access: Access | None,
+    output: str,
 ) -> None:
     """Save `persona` with the options that were given, and say where its files are."""
     from parley.crew import personas
     from parley.crew.requests import SavePersona
 
-    settings = {"access": access or persona.access} | ({} if agent is None else {"target": agent})
+    settings: dict[str, str] = {"access": access or persona.access}
+    if agent is not None:
+        settings["target"] = agent
     saved = perform(SavePersona(persona=persona.model_copy(update=settings), base=base))
-    show(saved, form, f"Its files are in {personas.user_folder() / saved.name}")
+    show(saved, output, f"Its files are in {personas.user_folder() / saved.name}")
 
 
-def _described(persona: "Persona") -> str:
+def _describe(persona: "Persona") -> str:
     skills = ", ".join(persona.allow) or "none"
+    if persona.deny:
+        skills += f", except {', '.join(persona.deny)}"
     facts = [
         f"{persona.name}: {persona.description}",
         f"Target: {persona.target or 'default'}",
         f"Access: {persona.access}",
-        f"Skills: {skills}{', except ' * bool(persona.deny)}{', '.join(persona.deny)}",
+        f"Skills: {skills}",
     ]
     texts = [f"# Soul\n\n{persona.soul}", f"# Instructions\n\n{persona.instructions}"]
     return "\n\n".join(["\n".join(facts), *texts])

@@ -1,4 +1,4 @@
-"""Starting sessions, watching them and speaking to them."""
+"""Commands that start, list, follow, message, stop and delete sessions."""
 
 import sys
 from textwrap import indent
@@ -64,12 +64,12 @@ def sessions(
     from parley.crew.requests import ListSessions
 
     found = perform(ListSessions(folder=str(HERE.resolve()) if here else None, limit=limit))
-    level = tree_depths(found.sessions)
+    depths = tree_depths(found.sessions)
 
     def row(session: "ListedSession") -> dict[str, object]:
         return {
             "id": session.id,
-            "persona": "  " * level[session.id] + session.persona,
+            "persona": "  " * depths[session.id] + session.persona,
             "state": state_label(session),
             "updated": when(session.updated),
             "title": session.title,
@@ -88,24 +88,22 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
     from parley.crew import client, display
 
     if follow:
-        asyncio.run(_follow(session, aloud=output == "text"))
+        asyncio.run(_follow(session, print_entries=output == "text"))
     found = asyncio.run(client.transcript(session))
     if output == "json":
         show(found, output, "")
         return
-    for entry in () if follow else found.entries:
-        _print_entry(entry)
+    if not follow:
+        for entry in found.entries:
+            _print_entry(entry)
     changes = "\n".join(map(display.describe_changes, found.changes))
     for part in (found.draft, changes, display.todo_list(found.session)):
-        print(printable(f"{part}\n\n") if part else "", end="")
+        if part:
+            print(printable(part), end="\n\n")
     for ask in found.asks:
         print_ask(ask)
-    print(
-        printable(
-            f"{display.describe_state(found.session)} "
-            f"It has used {display.describe_usage(found.used)}."
-        )
-    )
+    usage = display.describe_usage(found.used)
+    print(printable(f"{display.describe_state(found.session)} It has used {usage}."))
 
 
 @app.command()
@@ -135,10 +133,10 @@ def delete(session: Id, yes: Yes = False) -> None:
     print("Deleted.")
 
 
-def _show_state(session: "CrewSession", form: str) -> None:
+def _show_state(session: "CrewSession", output: str) -> None:
     from parley.crew.display import describe_state
 
-    show(session, form, describe_state(session))
+    show(session, output, describe_state(session))
 
 
 def _print_entry(entry: "Entry") -> None:
@@ -149,15 +147,17 @@ def _print_entry(entry: "Entry") -> None:
     print(indent(printable(entry.text), "  "), end="\n\n")
 
 
-async def _follow(session: str, *, aloud: bool) -> None:
+async def _follow(session: str, *, print_entries: bool) -> None:
+    """Wait until a session finishes or needs the user, and optionally print its new entries."""
     from parley.crew import client
 
     note = ""
     async for found in client.updates(session):
-        for entry in found.entries if aloud else ():
-            _print_entry(entry)
+        if print_entries:
+            for entry in found.entries:
+                _print_entry(entry)
         sys.stdout.flush()
-        if found.session.state not in client.ACTIVE_STATES or found.session.is_held_at_cap:
+        if not found.session.is_progressing:
             return
         if found.session.note not in ("", note):  # such as a wait for a rate limit
             say(found.session.note)
@@ -168,7 +168,7 @@ async def _follow(session: str, *, aloud: bool) -> None:
 
 
 async def _why_blocked(session: "CrewSession") -> str | None:
-    """Why its tree cannot go on by itself, if it cannot."""
+    """Return why the session's tree cannot go on without the user, or None if it can."""
     from parley.crew import client, requests
 
     listed = await client.perform(requests.ListSessions(folder=session.folder, limit=5000))

@@ -1,1 +1,1 @@
-"""Talking with a crew from a chat. Only the modules named for a platform know one."""
+"""Channels connect a crew to a chat. Only `hub` and `telegram` know a particular platform."""

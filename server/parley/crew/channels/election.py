@@ -1,4 +1,4 @@
-"""Of the workers on one PostgreSQL database, the one that runs a channel."""
+"""Chooses which of the workers on one PostgreSQL database runs a channel."""
 
 import zlib
 from collections.abc import AsyncIterator, Callable
@@ -17,30 +17,31 @@ _CHANNELS_LOCK = 0x6368616E
 
 @asynccontextmanager
 async def channel_lock(
-    store: CrewStore, channel: str, patience: float, on_standby: Callable[[], None]
+    store: CrewStore, channel: str, takeover: float, on_standby: Callable[[], None]
 ) -> AsyncIterator[None]:
-    """Waits until no other worker has the channel, and fails if this one loses it."""
+    """Hold the channel's lock for the block. Wait for it first, and raise if it is lost."""
     db = await anyio.to_thread.run_sync(store.engine.connect)
     keys = (cast(key, Integer) for key in (_CHANNELS_LOCK, zlib.crc32(channel.encode()) >> 1))
-    lock, beat = func.pg_try_advisory_lock(*keys), patience / HEARTBEATS_BEFORE_TAKEOVER
+    lock = func.pg_try_advisory_lock(*keys)
+    interval = takeover / HEARTBEATS_BEFORE_TAKEOVER
 
-    async def ask(question: ColumnElement[Any]) -> object:
-        return await anyio.to_thread.run_sync(db.scalar, select(question))
+    async def query(expression: ColumnElement[Any]) -> object:
+        return await anyio.to_thread.run_sync(db.scalar, select(expression))
 
-    async def hold() -> None:
+    async def keep_alive() -> None:
         while True:
-            await anyio.sleep(beat)
-            await ask(func.now())
+            await anyio.sleep(interval)
+            await query(func.now())
 
     try:
         db.execution_options(isolation_level="AUTOCOMMIT")
         # The server hangs up on a worker that is frozen or cut off, which frees its lock.
-        await ask(func.set_config("idle_session_timeout", f"{patience * 1000:.0f}", False))
-        while not await ask(lock):
+        await query(func.set_config("idle_session_timeout", f"{takeover * 1000:.0f}", False))
+        while not await query(lock):
             on_standby()
-            await anyio.sleep(beat)
+            await anyio.sleep(interval)
         async with background() as tasks:
-            tasks.start_soon(hold)
+            tasks.start_soon(keep_alive)
             yield
     finally:
         db.invalidate()  # back in the pool, it would keep the lock

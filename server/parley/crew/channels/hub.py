@@ -1,4 +1,4 @@
-"""Rooms and direct messages on the hub, under an identity that is the channel's own."""
+"""The channel for hub rooms and direct messages. It has a hub identity of its own."""
 
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -16,17 +16,21 @@ from parley.hub.results import Message
 
 @asynccontextmanager
 async def connect(setup: Setup) -> AsyncIterator["HubChannel"]:
-    setup.options(Model)  # it has none
+    setup.options(Model)  # refuses any option, as this channel has none
     async with open_client(f"crew-{setup.name}") as client:
-        await (hub := HubChannel(client)).catch_up(0)
+        hub = HubChannel(client)
+        await hub.catch_up(0)
         yield hub
 
 
 class HubChannel:
+    """A `Channel` on the hub. A conversation is a room, or the sender of a direct message."""
+
     limit = wire.MESSAGE_BYTES // 8  # which leaves room for UTF-8, JSON and a signature
 
     def __init__(self, client: HubClient) -> None:
-        self._client, self._store = client, client.store
+        self._client = client
+        self._store = client.store
 
     async def listen(self, hear: Hear) -> NoReturn:
         while True:
@@ -42,12 +46,11 @@ class HubChannel:
     async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
         where = "to" if re.fullmatch("[0-9a-f]{64}", conversation) else "room"
         request = requests.SendMessage.model_validate({"text": text, where: conversation})
-        async with open_client(
-            self._store.identity_name
-        ) as client:  # ours is busy waiting for news
+        async with open_client(self._store.identity_name) as client:  # the other one is polling
             return (await messages.send(client, request)).id
 
     async def catch_up(self, wait: float) -> None:
+        """Fetch new messages, and wait up to `wait` seconds if there are none."""
         store = self._store
         if not (store.directory_hubs() or any(room.is_active for room in store.rooms())):
             raise UsageError(
@@ -56,7 +59,8 @@ class HubChannel:
         await self._client.refresh_all(0 if self._unread() else wait)
         # A new member is given all that a room ever held, and none of that was said to the crew.
         for room in store.rooms():
-            if room.keys and room.kind != "direct" and not store.fact(known := f"crew:{room.id}"):
+            known = f"crew:{room.id}"
+            if room.keys and room.kind != "direct" and not store.fact(known):
                 messages.mark_read(store, messages.select_messages(store, "room = ?", room.id))
                 store.set_fact(known, "read")
 

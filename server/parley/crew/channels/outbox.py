@@ -1,4 +1,4 @@
-"""Wording what a channel is to send, and keeping it until it is sent. Parts of transactions."""
+"""The queue of messages that a channel is to send. Each function runs inside a transaction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,40 +19,50 @@ _TRUNCATED = f"(The rest is in {CONSOLE_COMMAND}.)"
 
 @dataclass(frozen=True)
 class Outbox:
+    """One channel's queue of posts. A post is a message, masked and cut to the channel's limit."""
+
     channel: str
     limit: int
     secrets: Sequence[str] = field(repr=False)
 
-    def add(self, db: Connection, thread: str, text: str, **about: object) -> None:
-        for part in split(self._shown(text), self.limit):
-            db.execute(posts.insert(), {"thread": thread, "text": part} | about)
+    def add(self, db: Connection, thread: str, text: str, **columns: object) -> None:
+        """Queue `text` for a thread, as one or more posts."""
+        for part in split(self._sanitize(text), self.limit):
+            db.execute(posts.insert(), {"thread": thread, "text": part} | columns)
 
     def has_notices(self, db: Connection) -> bool:
-        return db.scalar(select(notices.c.id).where(self._own(notices.c.thread))) is not None
+        return (
+            db.scalar(select(notices.c.id).where(self._in_this_channel(notices.c.thread)))
+            is not None
+        )
 
-    def take_notices(self, db: Connection) -> None:
-        own = self._own(notices.c.thread)
+    def queue_notices(self, db: Connection) -> None:
+        """Turn the notices that sessions have left for this channel into posts."""
+        own = self._in_this_channel(notices.c.thread)
         for notice in db.execute(notices.select().where(own).order_by(notices.c.id)).all():
             session = rows.get(db, notice.session)
-            who, offer = f"{rows.label(session)} ({session.title})", False
+            who = f"{rows.label(session)} ({session.title})"
+            offer = False
             if not (ask := db.execute(asks.select().filter_by(id=notice.ask)).first()):
                 text = f"{who}:\n\n{notice.text}"
             elif ask.kind == "approval":
-                text, offer = self._approval(who, ask, session.folder)
+                text, offer = self._approval_text(who, ask, session.folder)
             else:
                 text = f"{who} asks:\n\n{ask.text}\n\nReply, or write /answer {ask.id} TEXT."
             self.add(db, notice.thread, text, session=session.id, ask=notice.ask, offer=offer)
         db.execute(notices.delete().where(own))
 
     def waiting_threads(self, db: Connection) -> Sequence[str]:
+        """Return the threads that have unsent posts."""
         threads = select(posts.c.thread).filter_by(receipt=None).distinct()
-        return db.scalars(threads.where(self._own(posts.c.thread))).all()
+        return db.scalars(threads.where(self._in_this_channel(posts.c.thread))).all()
 
-    def _approval(self, who: str, ask: rows.SessionRow, folder: str) -> tuple[str, bool]:
-        """Its text, and whether that shows the action so exactly that it may be approved here."""
-        heading, action = f"{who} asks for approval, in {folder}:", fenced(ask.detail)
+    def _approval_text(self, who: str, ask: rows.AskRow, folder: str) -> tuple[str, bool]:
+        """Return an approval's text, and whether it is exact enough to be approved in the chat."""
+        heading = f"{who} asks for approval, in {folder}:"
+        action = fenced(ask.detail)
         whole = f"{heading}\n\n{ask.text}\n\n{action}\n\n/approve {ask.id}\n/deny {ask.id}"
-        shown = self._shown(whole)
+        shown = self._sanitize(whole)
         is_visible = reveal_hidden(ask.detail) == ask.detail
         if is_visible and action in shown and len(split(shown, self.limit)) == 1:
             return whole, True
@@ -61,15 +71,15 @@ class Outbox:
         )
         return f"{heading}\n\n{ask.text}\n\n{elsewhere}", False
 
-    def _shown(self, text: str) -> str:
+    def _sanitize(self, text: str) -> str:
         return printable(mask(well_formed(text), self.secrets).text)
 
-    def _own(self, thread: ColumnElement[str]) -> ColumnElement[bool]:
+    def _in_this_channel(self, thread: ColumnElement[str]) -> ColumnElement[bool]:
         return func.substr(thread, 1, len(self.channel) + 1) == f"{self.channel}:"
 
 
 def split(text: str, limit: int) -> list[str]:
-    """Parts of at most `limit` UTF-16 code units, which end with a line where they can."""
+    """Split text into parts of at most `limit` UTF-16 code units, at line ends if possible."""
     parts: list[str] = []
     while text.strip():
         if len(parts) == MAX_PARTS:
@@ -83,15 +93,15 @@ def split(text: str, limit: int) -> list[str]:
     return parts
 
 
-def next_post(db: Connection, thread: str) -> rows.SessionRow | None:
-    """Its `status` is that of its ask, if it has one."""
+def next_post(db: Connection, thread: str) -> rows.PostRow | None:
+    """Return a thread's oldest unsent post, with the `status` of its ask if it has one."""
     unsent = select(posts, asks.c.status).outerjoin(asks, asks.c.id == posts.c.ask)
     unsent = unsent.where(posts.c.thread == thread, posts.c.receipt.is_(None))
     return db.execute(unsent.order_by(posts.c.id).limit(1)).first()
 
 
-def finish_post(db: Connection, post: rows.SessionRow, receipt: str | None) -> None:
-    """Only what a reply could be routed by is kept."""
+def finish_post(db: Connection, post: rows.PostRow, receipt: str | None) -> None:
+    """Take a post off the queue. Keep its receipt if a reply to it must reach a session."""
     if receipt and post.session:
         db.execute(posts.update().filter_by(id=post.id).values(receipt=receipt, text=""))
     else:

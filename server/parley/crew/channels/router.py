@@ -1,4 +1,4 @@
-"""What becomes of a message from a sender who is allowed."""
+"""Routes a chat message to a session, an open question or a command."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -23,74 +23,80 @@ Write, and the crew answers. Reply to a message to answer whoever sent it.
 /answer ID TEXT answers a question
 /approve ID, or /deny ID [REASON], settles a request"""
 
-CreateSession = Callable[[Connection, str], str]  # a session for this thread, given its first task
+CreateSession = Callable[[Connection, str], str]  # takes the first task, returns the session's id
 
 
 def route(db: Connection, outbox: Outbox, message: Incoming, create: CreateSession) -> None:
-    """The message is noted as heard in the transaction that acts on it, so it counts once."""
+    """Act on a message from an allowed sender, and queue the reply.
+
+    Its id is recorded in the same transaction, so a message that is delivered twice counts once.
+    """
     thread = f"{outbox.channel}:{message.conversation}"
-    if not rows.record_receipt(db, thread, message.id):
+    if not rows.mark_received(db, thread, message.id):
         return
-    outbox.take_notices(db)  # which come before anything that is said to this
+    outbox.queue_notices(db)  # so that they are sent before the reply to this message
+    handler = _ThreadHandler(db, thread, f"{outbox.channel}:{message.sender}", create)
     try:
         with db.begin_nested():
-            said = _ThreadHandler(db, thread, f"{outbox.channel}:{message.sender}", create).take(
-                message
-            )
+            reply = handler.handle(message)
     except UsageError as refusal:
-        said = str(refusal)
-    outbox.add(db, thread, said)
+        reply = str(refusal)
+    outbox.add(db, thread, reply)
 
 
 @dataclass(frozen=True)
 class _ThreadHandler:
-    """Each method returns what the sender should be told, if anything."""
+    """Handles one message in one thread. Its handlers return the reply, or "" for none."""
 
     db: Connection
     name: str
     sender: str
     create: CreateSession
 
-    def take(self, message: Incoming) -> str:
+    def handle(self, message: Incoming) -> str:
         if not (text := message.text.strip()):
             return "Only text can be read."
         if len(text) > MAX_MESSAGE_CHARACTERS:
             return f"That was not read: the limit is {MAX_MESSAGE_CHARACTERS:,} characters."
         if command := re.fullmatch(r"/(\w+)(?:\s+(.*))?", text, re.DOTALL):
-            return self._obey(command[1].lower(), command[2] or "")
+            return self._run_command(command[1].lower(), command[2] or "")
         sent = posts.select().filter_by(thread=self.name, receipt=message.reply_to)
         if message.reply_to and (post := self.db.execute(sent).first()):
-            return self._reply(post, text)
-        return self._say(text)
+            return self._handle_reply(post, text)
+        return self._handle_text(text)
 
-    def _obey(self, command: str, words: str) -> str:
+    def _run_command(self, command: str, words: str) -> str:
         match command, words.split(maxsplit=1):
             case "new", _:
-                return self._start_afresh(words)
+                return self._new_session(words)
             case "stop", []:
                 roots = select(sessions.c.id).filter_by(thread=self.name, parent=None)
                 return self._stop(self.db.scalars(roots).all()) or "Nothing is at work."
-            case "answer", [written, text]:
-                return self._answer(self._ask(written), text)
-            case "approve", [written]:
-                return self._approve(self._ask(written))
-            case "deny", [written, *reason]:
-                ask = self._ask(written)
+            case "answer", [ask_id, text]:
+                return self._answer(self._find_ask(ask_id), text)
+            case "approve", [ask_id]:
+                return self._approve(self._find_ask(ask_id))
+            case "deny", [ask_id, *reason]:
+                ask = self._find_ask(ask_id)
                 inbox.decide(self.db, ask.id, False, "".join(reason), self.sender)
                 return f"Denied {ask.id}."
         return HELP
 
-    def _say(self, text: str) -> str:
-        if len(questions := self._questions()) == 1 and self._has_arrived(questions[0]):
+    def _handle_text(self, text: str) -> str:
+        """Take plain text as the answer to the only open question, or else as a message."""
+        if len(questions := self._questions()) == 1 and self._was_sent(questions[0]):
             return self._answer(questions[0], text)
-        self._tell(self._bound() or self._bind(text), text)
+        self._tell(self._session() or self._create_session(text), text)
         if left := self._questions():
             return f"That left {count(len(left), 'question')} open. Reply to one to answer it."
         return ""
 
-    def _reply(self, post: rows.SessionRow, text: str) -> str:
-        if not (ask := self._open().get(post.ask)):
-            self._tell(rows.get(self.db, post.session).root, text)  # only a root's replies come
+    def _handle_reply(self, post: rows.PostRow, text: str) -> str:
+        """Take a reply as the answer to that post's question, or else as a message."""
+        if not (ask := self._open_asks().get(post.ask)):
+            self._tell(
+                rows.get(self.db, post.session).root, text
+            )  # only a root replies in a thread
             return ""
         if ask.kind == "approval":
             return f"A reply decides nothing. Write /approve {ask.id}, or /deny {ask.id}."
@@ -98,24 +104,25 @@ class _ThreadHandler:
 
     def _answer(self, ask: Ask, text: str) -> str:
         inbox.answer(self.db, ask.id, text, self.sender)
-        return "" if ask.session == self._bound() else f"Answered {ask.persona}#{ask.session}."
+        return "" if ask.session == self._session() else f"Answered {ask.persona}#{ask.session}."
 
     def _approve(self, ask: Ask) -> str:
-        if ask.kind == "approval" and not self._has_arrived(ask, offer=True):
+        if ask.kind == "approval" and not self._was_sent(ask, offer=True):
             return f"{ask.id} has not been shown here exactly. Approve it in {CONSOLE_COMMAND}."
         inbox.decide(self.db, ask.id, True, None, self.sender)
         return f"Approved {ask.id}."
 
-    def _has_arrived(self, ask: Ask, **about: bool) -> bool:
-        """Words that were written before it was sent cannot have been meant for it."""
-        sent = posts.select().filter_by(thread=self.name, ask=ask.id, **about)
+    def _was_sent(self, ask: Ask, **columns: bool) -> bool:
+        """Whether the ask has reached the chat. Text written before that cannot answer it."""
+        sent = posts.select().filter_by(thread=self.name, ask=ask.id, **columns)
         return self.db.execute(sent.where(posts.c.receipt.is_not(None))).first() is not None
 
-    def _start_afresh(self, task: str) -> str:
-        stopped = self._stop([old] if (old := self._bound()) else [])
+    def _new_session(self, task: str) -> str:
+        old = self._session()
+        stopped = self._stop([old]) if old else ""
         self.db.execute(thread_sessions.delete().filter_by(thread=self.name))
         if task:
-            self._tell(self._bind(task), task)
+            self._tell(self._create_session(task), task)
             return stopped
         return f"{stopped} Your next task starts a new session.".lstrip()
 
@@ -130,25 +137,26 @@ class _ThreadHandler:
     def _tell(self, session: str, text: str) -> None:
         lifecycle.tell_from_human(self.db, session, text, sender=self.sender, why="message")
 
-    def _bound(self) -> str | None:
+    def _session(self) -> str | None:
+        """Return the id of the session that this thread talks to, if it has one."""
         return self.db.scalars(
             select(thread_sessions.c.session).filter_by(thread=self.name)
         ).first()
 
-    def _bind(self, task: str) -> str:
+    def _create_session(self, task: str) -> str:
         session = self.create(self.db, task)
         self.db.execute(thread_sessions.insert().values(thread=self.name, session=session))
         return session
 
-    def _open(self) -> dict[str, Ask]:
+    def _open_asks(self) -> dict[str, Ask]:
         return {
             ask.id: ask for ask in views.open_asks(self.db, sessions.c.thread == self.name).asks
         }
 
     def _questions(self) -> list[Ask]:
-        return [ask for ask in self._open().values() if ask.kind == "question"]
+        return [ask for ask in self._open_asks().values() if ask.kind == "question"]
 
-    def _ask(self, written: str) -> Ask:
-        if not (ask := self._open().get(written)):
+    def _find_ask(self, ask_id: str) -> Ask:
+        if not (ask := self._open_asks().get(ask_id)):
             raise UsageError("No question or request with that id is open in this conversation.")
         return ask

@@ -1,4 +1,4 @@
-"""Keeping each configured channel running: connecting, listening, sending, and trying again."""
+"""Keeps each configured channel running: it connects, listens, sends and retries."""
 
 import logging
 import os
@@ -28,13 +28,16 @@ from parley.crew.state import rows
 
 FIRST_RETRY_SECONDS = 1.0
 MAX_RETRY_SECONDS = 60.0
-MAX_LOGGED_LINES = 1000  # lines that are not logged again
+MAX_LOGGED_LINES = 1000  # how many lines are remembered, so that none is logged twice
 
 logger = logging.getLogger(__name__)
 
 
 def create_supervisors(crew: Crew) -> list["ChannelSupervisor"]:
-    """Takes the tokens out of the environment, so call it before any agent starts."""
+    """Make a supervisor for each configured channel.
+
+    This removes the channels' tokens from the environment, so call it before any agent starts.
+    """
     channels = crew.settings().channels
     variables = {each.token_env for each in channels.values() if each.token_env}
     tokens = {variable: os.environ.pop(variable, "").strip() for variable in variables}
@@ -42,8 +45,13 @@ def create_supervisors(crew: Crew) -> list["ChannelSupervisor"]:
 
 
 class ChannelSupervisor:
+    """Runs one channel, reconnects it after a failure, and reports its problems in the status."""
+
     def __init__(self, crew: Crew, name: str, tokens: Mapping[str, str]) -> None:
-        self._crew, self._store, self._name, self._tokens = crew, crew.store, name, tokens
+        self._crew = crew
+        self._store = crew.store
+        self._name = name
+        self._tokens = tokens
         self._secrets = [*filter(None, tokens.values()), *secret_values()]
         self._problems: dict[str, str] = {}  # by conversation; the channel's own is under ""
         self._logged: set[str] = set()
@@ -58,20 +66,21 @@ class ChannelSupervisor:
             except Exception as error:
                 if time.monotonic() - began > MAX_RETRY_SECONDS:
                     pause = FIRST_RETRY_SECONDS
-                pause = await self._rest("", error, pause)
+                pause = await self._back_off("", error, pause)
 
     async def _serve(self) -> None:
         settings = self._settings()
-        connect, setup = _load_plugin(settings.kind or self._name), self._setup(settings)
-        self._opening(None, "A check that it could start a session.")
-        async with self._alone(), connect(setup) as channel, background() as tasks:
+        connect = _load_plugin(settings.kind or self._name)
+        setup = self._setup(settings)
+        self._prepare_session(None, "A check that it could start a session.")
+        async with self._lock(), connect(setup) as channel, background() as tasks:
             outbox = Outbox(self._name, channel.limit, self._secrets)
-            self._all_is_well()
-            tasks.start_soon(self._deliver, channel, outbox)
-            await channel.listen(partial(self._hear, outbox))
+            self._clear_problems()
+            tasks.start_soon(self._send_forever, channel, outbox)
+            await channel.listen(partial(self._receive, outbox))
 
     def _settings(self) -> ChannelSettings:
-        """As they are now, so that a sender who is struck off is not heard again."""
+        """Read the channel's settings again, so that removing a sender takes effect at once."""
         if not (settings := self._crew.settings().channels.get(self._name)):
             raise UsageError("It is no longer in your config.")
         return settings
@@ -85,23 +94,27 @@ class ChannelSupervisor:
             raise UsageError(problem, "Set it, and restart the crew.")
         return Setup(self._name, token, settings.model_extra or {})
 
-    def _alone(self) -> AbstractAsyncContextManager[None]:
+    def _lock(self) -> AbstractAsyncContextManager[None]:
+        """Make sure that only one of the workers on a shared database runs this channel."""
         if not self._store.is_shared:
             return nullcontext()
         from parley.crew.channels.election import channel_lock
 
-        patience = self._crew.settings().takeover
-        return channel_lock(self._store, self._name, patience, on_standby=self._all_is_well)
+        takeover = self._crew.settings().takeover
+        return channel_lock(self._store, self._name, takeover, on_standby=self._clear_problems)
 
-    def _opening(self, thread: str | None, task: str) -> Callable[[Connection], str]:
+    def _prepare_session(self, thread: str | None, task: str) -> Callable[[Connection], str]:
         settings = self._settings()
         if not settings.folder:
             raise UsageError("It has no `folder`.", "Give it the path of a project.")
         start = requests.Start(persona=settings.persona, folder=settings.folder, task=task)
         return prepare_session(self._crew, start, thread)
 
-    async def _hear(self, outbox: Outbox, message: Incoming) -> bool:
-        settings, sender, conversation = self._settings(), message.sender, message.conversation
+    async def _receive(self, outbox: Outbox, message: Incoming) -> bool:
+        """Route a message if its sender and conversation are allowed. Return whether they are."""
+        settings = self._settings()
+        sender = message.sender
+        conversation = message.conversation
         if not settings.allows_sender(sender):
             self._log_once(f"Ignored {sender!r}, who is not in `allow`.")
             return False
@@ -109,31 +122,37 @@ class ChannelSupervisor:
             self._log_once(f"Ignored a message in {conversation!r}, which is not in `groups`.")
             return False
         thread = f"{self._name}:{conversation}"
-        await self._store.write(router.route, outbox, message, self._creator(thread))
+        await self._store.write(router.route, outbox, message, self._session_creator(thread))
         return True
 
-    def _creator(self, thread: str) -> router.CreateSession:
-        """It is checked before the transaction, but fails only a message that needs a session."""
+    def _session_creator(self, thread: str) -> router.CreateSession:
+        """Return a function that creates the thread's session inside a transaction.
+
+        The checks run now, but their error is raised only if the message needs a new session.
+        """
         try:
-            made: Callable[[Connection], str] | ParleyError = self._opening(thread, thread)
+            prepared: Callable[[Connection], str] | ParleyError = self._prepare_session(
+                thread, thread
+            )
         except ParleyError as error:
-            made = error
+            prepared = error
 
         def create(db: Connection, task: str) -> str:
-            if isinstance(made, ParleyError):
-                raise UsageError(f"No session could be started. {made}")
+            if isinstance(prepared, ParleyError):
+                raise UsageError(f"No session could be started. {prepared}")
             title = storable(headline(mask(task, self._secrets).text))
-            rows.update(db, session := made(db), title=title)
+            session = prepared(db)
+            rows.update(db, session, title=title)
             return session
 
         return create
 
-    async def _deliver(self, channel: Channel, outbox: Outbox) -> None:
-        """Each thread has a task of its own, so that one which is stuck holds up no other."""
+    async def _send_forever(self, channel: Channel, outbox: Outbox) -> None:
+        """Send posts as they are queued. Each thread has its own task, so none blocks another."""
         sending: set[str] = set()
 
         async def send(thread: str) -> None:
-            await self._empty(channel, thread)
+            await self._send_posts(channel, thread)
             sending.remove(thread)
             self._crew.changes.announce()  # for what was added since it last looked
 
@@ -141,14 +160,16 @@ class ChannelSupervisor:
             while True:
                 revision = self._crew.changes.revision
                 if await self._store.read(outbox.has_notices):
-                    await self._store.write(outbox.take_notices)
+                    await self._store.write(outbox.queue_notices)
                 for thread in set(await self._store.read(outbox.waiting_threads)) - sending:
                     sending.add(thread)
                     tasks.start_soon(send, thread)
-                await self._crew.changes.after(revision)
+                await self._crew.changes.wait(revision)
 
-    async def _empty(self, channel: Channel, thread: str) -> None:
-        conversation, pause = thread.partition(":")[2], FIRST_RETRY_SECONDS
+    async def _send_posts(self, channel: Channel, thread: str) -> None:
+        """Send a thread's queued posts in order, and retry each until it is sent."""
+        conversation = thread.partition(":")[2]
+        pause = FIRST_RETRY_SECONDS
         while post := await self._store.read(posting.next_post, thread):
             receipt = None
             if not self._settings().allows_conversation(conversation):
@@ -159,27 +180,28 @@ class ChannelSupervisor:
                 try:
                     receipt = await channel.send(conversation, post.text, buttons)
                 except Exception as error:
-                    pause = await self._rest(conversation, error, pause)
+                    pause = await self._back_off(conversation, error, pause)
                     continue
             with anyio.CancelScope(shield=True):
                 await self._store.write(posting.finish_post, post, receipt)
             pause = FIRST_RETRY_SECONDS
         self._report(conversation, "")
 
-    async def _rest(self, conversation: str, error: Exception, pause: float) -> float:
-        """Report a failure, and wait. Returns how long to wait after another."""
+    async def _back_off(self, conversation: str, error: Exception, pause: float) -> float:
+        """Report a failure and wait. Return the pause to use after the next failure."""
         error = unwrap_group(error)
-        words = str(error) if isinstance(error, ParleyError) else f"It failed: {error!r}."
+        text = str(error) if isinstance(error, ParleyError) else f"It failed: {error!r}."
         where = f"Cannot send to {conversation}. " if conversation else ""
-        self._report(conversation, where + headline(mask(words, self._secrets).text, 500))
+        self._report(conversation, where + headline(mask(text, self._secrets).text, 500))
         await anyio.sleep(error.seconds if isinstance(error, SlowDownError) else pause)
         return min(2 * pause, MAX_RETRY_SECONDS)
 
-    def _all_is_well(self) -> None:
+    def _clear_problems(self) -> None:
         self._problems.clear()
         self._report("", "")
 
     def _report(self, conversation: str, problem: str) -> None:
+        """Set a conversation's problem in the crew's status. An empty one clears it."""
         self._problems[conversation] = problem
         if problem:
             self._log_once(problem)
@@ -188,12 +210,12 @@ class ChannelSupervisor:
             self._crew.channel_problems[self._name] = problems
             self._crew.changes.announce()
 
-    def _log_once(self, words: str) -> None:
-        if words not in self._logged:
+    def _log_once(self, text: str) -> None:
+        if text not in self._logged:
             if len(self._logged) == MAX_LOGGED_LINES:
                 self._logged.clear()
-            self._logged.add(words)
-            logger.warning("Channel %s: %s", self._name, words)
+            self._logged.add(text)
+            logger.warning("Channel %s: %s", self._name, text)
 
 
 def _load_plugin(name: str) -> Connect:

@@ -1,4 +1,4 @@
-"""A Telegram bot, by long polling, so that no port is opened."""
+"""The channel for a Telegram bot. It uses long polling, so no port is opened."""
 
 import logging
 import re
@@ -36,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 
 class TelegramOptions(Model):
+    """The config keys that are particular to a Telegram channel."""
+
     base_url: HttpUrl = HttpUrl("https://api.telegram.org")
 
 
@@ -55,6 +57,8 @@ async def connect(setup: Setup) -> AsyncIterator["TelegramChannel"]:
 
 
 class TelegramChannel:
+    """A `Channel` on Telegram. A conversation is a chat."""
+
     limit = int(MessageLimit.MAX_TEXT_LENGTH)
 
     def __init__(self, bot: Bot) -> None:
@@ -65,8 +69,8 @@ class TelegramChannel:
         while True:
             updates = await self._poll(offset)
             for fields in updates:
-                if update := self._parsed(fields):
-                    await self._take(update, hear)
+                if update := self._parse(fields):
+                    await self._handle(update, hear)
             # An offset acknowledges all before it. It is not kept: after a quiet week, Telegram
             # numbers updates from a random start.
             offset = updates[-1]["update_id"] + 1 if updates else None
@@ -80,26 +84,30 @@ class TelegramChannel:
                 reply_markup=InlineKeyboardMarkup([row]) if row else None,
                 disable_web_page_preview=True,  # or Telegram would fetch a URL that a model wrote
             )
-        return self._name(sent)
+        return self._message_id(sent)
 
     async def _poll(self, offset: int | None) -> list[dict[str, Any]]:
-        """`get_updates` fails whole on one update that it cannot parse, which anyone could send."""
+        """Wait for updates, and return them unparsed.
+
+        The library's `get_updates` fails on a single update that it cannot parse, which anyone
+        could send.
+        """
         kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
-        asked = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": kinds}
+        parameters = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": kinds}
         with _translate_errors(self._bot.token):
             updates: list[dict[str, Any]] = await self._bot.do_api_request(
-                "getUpdates", asked, read_timeout=POLL_SECONDS + REPLY_SECONDS
+                "getUpdates", parameters, read_timeout=POLL_SECONDS + REPLY_SECONDS
             )
         return updates
 
-    def _parsed(self, fields: dict[str, Any]) -> Update | None:
+    def _parse(self, fields: dict[str, Any]) -> Update | None:
         try:
             return Update.de_json(fields, self._bot)
         except Exception as error:  # the library has no error of its own for this
             logger.warning("Ignored what python-telegram-bot cannot read: %s", type(error).__name__)
             return None
 
-    async def _take(self, update: Update, hear: Hear) -> None:
+    async def _handle(self, update: Update, hear: Hear) -> None:
         if not (update.effective_chat and update.effective_user):
             return
         where = str(update.effective_chat.id), str(update.effective_user.id)
@@ -108,11 +116,13 @@ class TelegramChannel:
                 with suppress(TelegramError):  # it only ends a spinner, and fails if it is late
                     await press.answer()
         elif (message := update.message) and (text := self._text(message)) is not None:
-            earlier = self._name(message.reply_to_message) if message.reply_to_message else None
-            await hear(Incoming(self._name(message), *where, text, earlier))
+            earlier = (
+                self._message_id(message.reply_to_message) if message.reply_to_message else None
+            )
+            await hear(Incoming(self._message_id(message), *where, text, earlier))
 
     def _text(self, message: Message) -> str | None:
-        """None for an event, such as someone's joining, and for another bot's command."""
+        """Return a message's text, or None for an event or another bot's command."""
         if message.sender_chat:  # all who write in a chat's name share one user id
             return None
         if not message.text:
@@ -124,13 +134,13 @@ class TelegramChannel:
             return command + rest if bot.lower() == self._bot.username.lower() else None
         return message.text
 
-    def _name(self, message: Message) -> str:
+    def _message_id(self, message: Message) -> str:
         return f"{self._bot.id}:{message.id}"  # another bot would number the same chat anew
 
 
 @contextmanager
 def _translate_errors(token: str) -> Iterator[None]:
-    """No cause is kept, as the library's errors can quote the token."""
+    """Raise Parley's errors for the library's. The cause is dropped, as it can quote the token."""
     try:
         yield
     except (InvalidToken, EndPointNotFound):  # the latter is how a poll reports it

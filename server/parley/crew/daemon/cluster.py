@@ -1,4 +1,4 @@
-"""Several workers on one PostgreSQL database: hearing the others' changes, and their silence."""
+"""Heartbeats, takeover and change notifications for workers that share a PostgreSQL database."""
 
 import anyio
 import psycopg
@@ -17,19 +17,19 @@ _NOW = func.extract("epoch", func.clock_timestamp())  # one clock for all machin
 
 async def send_heartbeats(crew: Crew, worker: str) -> None:
     while True:
-        patience = crew.settings().takeover
-        await anyio.to_thread.run_sync(record_heartbeat, crew.store, worker, patience)
-        await anyio.sleep(patience / HEARTBEATS_BEFORE_TAKEOVER)
+        takeover = crew.settings().takeover
+        await anyio.to_thread.run_sync(record_heartbeat, crew.store, worker, takeover)
+        await anyio.sleep(takeover / HEARTBEATS_BEFORE_TAKEOVER)
 
 
 async def take_over(crew: Crew) -> None:
-    """DBOS recovers a dead worker's turns only when it is told that the worker is dead.
+    """Keep recovering the turns of dead workers, which DBOS does only when it is told to.
 
-    This is apart from the beat, as DBOS may wait for a minute after an outage.
+    This is a separate task from the heartbeat, because DBOS may block for a minute after an outage.
     """
     while True:
-        with crew.store.explained():
-            # Listed first: a worker enlists before it takes any.
+        with crew.store.translate_errors():
+            # Workflows are listed first, because a worker sends a heartbeat before it takes any.
             busy = {w.executor_id for w in await DBOS.list_workflows_async(status="PENDING")}
             if dead := [name for name in busy - await crew.store.read(live_workers) if name]:
                 await DBOS.recover_workflows_async(dead)
@@ -40,29 +40,33 @@ def live_workers(db: Connection) -> set[str]:
     return set(db.scalars(select(workers.c.id)))
 
 
-def record_heartbeat(store: CrewStore, worker: str, patience: float) -> None:
-    """Say that this worker is alive, and strike off those that have been silent too long."""
+def record_heartbeat(store: CrewStore, worker: str, takeover: float) -> None:
+    """Record that this worker is alive, and remove those silent for over `takeover` seconds."""
     with store.writing(quietly=True) as db:
         silence = db.scalar(select(_NOW - workers.c.seen).where(workers.c.id == worker))
-        if silence and silence > patience / 2:  # the database may have been down for them all
+        if silence and silence > takeover / 2:  # the database may have been down for them all
             db.execute(workers.update().values(seen=_NOW))
         alive = insert(workers).values(id=worker, seen=_NOW)
         db.execute(alive.on_conflict_do_update(index_elements=["id"], set_={"seen": _NOW}))
-        db.execute(workers.delete().where(workers.c.seen < _NOW - patience))
+        db.execute(workers.delete().where(workers.c.seen < _NOW - takeover))
 
 
 def remove_worker(db: Connection, worker: str) -> None:
-    """So that the others need not wait for its silence."""
+    """Remove a worker that is stopping, so that the others take over its turns at once."""
     db.execute(workers.delete().filter_by(id=worker))
 
 
 async def listen(crew: Crew) -> None:
-    """In a thread, as psycopg's own loop is not the one that starts processes on Windows."""
+    """Announce the changes that other workers make.
+
+    It runs in a thread, because on Windows psycopg needs a different event loop from the one that
+    starts processes.
+    """
     await anyio.to_thread.run_sync(_relay_notifications, crew)
 
 
 def _relay_notifications(crew: Crew) -> None:
-    with crew.store.explained(psycopg.Error), crew.store.engine.connect() as db:
+    with crew.store.translate_errors(psycopg.Error), crew.store.engine.connect() as db:
         try:
             connection = db.connection.driver_connection
             assert isinstance(connection, psycopg.Connection)

@@ -1,7 +1,8 @@
-"""Waking sessions. Each wake is one short DBOS workflow, so a parked session holds nothing.
+"""Starts the turns that are due.
 
-DBOS starts a wake once, however many workers see that it is due, and starts it again if its worker
-dies. The session's lease then decides which attempt counts.
+A wake is a session's request for its next turn. Each is one short DBOS workflow, so a waiting
+session holds nothing. DBOS starts a wake once, however many workers see that it is due, and again
+if its worker dies. The session's lease then decides which attempt counts.
 """
 
 import time
@@ -30,10 +31,12 @@ _FINISHED = ["SUCCESS", "ERROR"]
 
 
 class Dispatcher:
+    """Runs the turns of Idle sessions, at most `workers` of them at once."""
+
     def __init__(self, crew: Crew) -> None:
         self._crew = crew
         self._slots = anyio.Semaphore(crew.settings().workers)
-        self._offered: set[str] = set()
+        self._started: set[str] = set()
         self._scopes: set[anyio.CancelScope] = set()
 
         @DBOS.workflow(name="wake", max_recovery_attempts=MAX_RECOVERIES)
@@ -44,12 +47,12 @@ class Dispatcher:
 
     @asynccontextmanager
     async def running(self, worker: str) -> AsyncIterator[None]:
-        """Leaving the block ends the agents, and gives their turns back."""
+        """Dispatch turns during the block. On exit, end the agents and requeue their turns."""
         _launch_dbos(self._crew, worker)
         try:
             async with background() as tasks:
-                for chore in (self._dispatch, self._reclaim, self._tidy):
-                    tasks.start_soon(retry, chore, self._crew.closing)
+                for job in (self._dispatch, self._reclaim, self._delete_finished):
+                    tasks.start_soon(retry, job, self._crew.closing)
                 yield
         finally:
             self._crew.closing.set()
@@ -58,30 +61,34 @@ class Dispatcher:
             DBOS.destroy()
 
     async def _dispatch(self) -> None:
+        """Keep starting a workflow for each wake that is due, while a slot is free."""
         while True:
-            revision, free = self._crew.changes.revision, self._slots.value
-            idle = await self._crew.store.read(_next_to_wake, free + len(self._offered))
+            revision = self._crew.changes.revision
+            free = self._slots.value
+            idle = await self._crew.store.read(_next_to_wake, free + len(self._started))
             wakes = {_workflow_id(row): row for row in idle}
-            self._offered &= wakes.keys()
-            nap = float(MAX_SLEEP_SECONDS)
-            for name in [name for name in wakes if name not in self._offered][:free]:
+            self._started &= wakes.keys()
+            sleep_seconds = float(MAX_SLEEP_SECONDS)
+            for name in [name for name in wakes if name not in self._started][:free]:
                 row = wakes[name]
                 if (remaining := row.wake_at - time.time()) > 0:
-                    nap = min(nap, remaining)
+                    sleep_seconds = min(sleep_seconds, remaining)
                     break
-                with SetWorkflowID(name), self._crew.store.explained():
+                with SetWorkflowID(name), self._crew.store.translate_errors():
                     await DBOS.start_workflow_async(self._workflow, row.id, row.wake)
-                self._offered.add(name)
-                nap = 0  # another worker may have taken it, which leaves this slot free
-            await self._crew.changes.after(revision, nap)
+                self._started.add(name)
+                sleep_seconds = 0  # another worker may have taken it, which leaves this slot free
+            await self._crew.changes.wait(revision, sleep_seconds)
 
     async def _wake(self, session: str, number: int) -> None:
+        """Run the turn of one wake. This is the body of the workflow."""
+
         async def take_turn() -> None:
             settings = self._crew.settings()
             with anyio.CancelScope(shield=True):
                 lease = await self._crew.store.write(turns.begin, session, number, settings)
             if lease:
-                await TurnRunner(self._crew, lease, settings).take()
+                await TurnRunner(self._crew, lease, settings).run()
 
         with anyio.CancelScope() as scope:
             self._scopes.add(scope)
@@ -96,31 +103,34 @@ class Dispatcher:
             await anyio.sleep_forever()  # it stays pending, in case its turn was not given back
 
     async def _reclaim(self) -> None:
-        """A workflow can end before its turn does, as when its worker was wrongly thought dead."""
+        """Keep requeuing the turns whose workflow ended before they did.
+
+        That happens when a worker was wrongly thought dead.
+        """
         while True:
-            if names := {*self._offered, *await self._crew.store.read(_running_workflow_ids)}:
-                with self._crew.store.explained():
-                    alive = await DBOS.list_workflows_async(
+            if names := {*self._started, *await self._crew.store.read(_running_workflow_ids)}:
+                with self._crew.store.translate_errors():
+                    unfinished = await DBOS.list_workflows_async(
                         workflow_ids=[*names], status=_UNFINISHED
                     )
-                for name in names - {each.workflow_id for each in alive}:
+                for name in names - {each.workflow_id for each in unfinished}:
                     session, number = name.split(":")
                     await self._crew.store.write(turns.reclaim, session, int(number))
             await anyio.sleep(self._crew.settings().takeover)
 
-    async def _tidy(self) -> None:
-        """A finished workflow holds nothing that the session's log does not."""
+    async def _delete_finished(self) -> None:
+        """Keep deleting finished workflows. The sessions' logs hold all that matters of them."""
         while True:
             await anyio.sleep(CLEANUP_SECONDS)
-            with self._crew.store.explained():
-                while over := await DBOS.list_workflows_async(status=_FINISHED, limit=500):
-                    await DBOS.delete_workflows_async([each.workflow_id for each in over])
+            with self._crew.store.translate_errors():
+                while finished := await DBOS.list_workflows_async(status=_FINISHED, limit=500):
+                    await DBOS.delete_workflows_async([each.workflow_id for each in finished])
 
     async def _end_turns(self) -> None:
         for scope in self._scopes:
             scope.cancel()
         while self._scopes:
-            await self._crew.changes.after(self._crew.changes.revision)
+            await self._crew.changes.wait(self._crew.changes.revision)
 
 
 def _workflow_id(row: SessionRow) -> str:
@@ -149,5 +159,5 @@ def _launch_dbos(crew: Crew, worker: str) -> None:
             "log_level": "CRITICAL",  # or it logs each failure that it also raises or retries
         }
     )
-    with crew.store.explained():
+    with crew.store.translate_errors():
         DBOS.launch()

@@ -1,4 +1,4 @@
-"""Starting the daemon, and closing it."""
+"""Starts the daemon, and shuts it down."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ LOCK_SECONDS = 1  # a client takes the lock for an instant, to see whether it is
 
 
 def serve(port: int, on_ready: Callable[[DaemonAddress], None]) -> None:
-    """Run until a signal comes, or a request to shut down."""
+    """Run the daemon until it gets a signal or a request to shut down."""
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     with _only_daemon(), _listen(port) as listener:
         asyncio.run(_serve(listener, on_ready))
@@ -44,6 +44,7 @@ def serve(port: int, on_ready: Callable[[DaemonAddress], None]) -> None:
 
 @contextmanager
 def _only_daemon() -> Iterator[None]:
+    """Hold the daemon's lock for the block, or refuse if another daemon has it."""
     try:
         private_folder(crew_folder())
         lock = daemon_lock(LOCK_SECONDS).acquire()
@@ -76,21 +77,21 @@ async def _serve(listener: socket.socket, on_ready: Callable[[DaemonAddress], No
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     address = DaemonAddress(url=url, token=secrets.token_urlsafe(32))
     with closing(Crew(url)) as crew, on_ending_signal(crew.closing.set):
-        channels = [station.run for station in create_supervisors(crew)]
+        channels = [supervisor.run for supervisor in create_supervisors(crew)]
         async with (
             _web_server(crew, listener, address.token),
             _as_worker(crew) as worker,
             Dispatcher(crew).running(worker),
             background() as tasks,
         ):
-            for chore in (*_background_jobs(crew, worker), *channels):
-                tasks.start_soon(retry, chore, crew.closing)
+            for job in (*_background_jobs(crew, worker), *channels):
+                tasks.start_soon(retry, job, crew.closing)
             try:
                 replace_file(address_file(), address.model_dump_json())
                 on_ready(address)
                 await crew.closing.wait()
             finally:
-                crew.closing.set()  # a chore in a thread cannot be cancelled
+                crew.closing.set()  # a job in a thread cannot be cancelled
 
 
 def _background_jobs(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
@@ -105,19 +106,22 @@ def _background_jobs(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable
 
 @asynccontextmanager
 async def _as_worker(crew: Crew) -> AsyncIterator[str]:
-    """The name under which DBOS holds its turns. It resumes those of that name as it starts."""
+    """Register as a worker, and yield its name. DBOS resumes that name's turns as it starts."""
     if not crew.store.is_shared:
         yield "local"
         return
     from parley.crew.daemon import cluster
 
-    cluster.record_heartbeat(crew.store, worker := new_id(), crew.settings().takeover)
+    worker = new_id()
+    cluster.record_heartbeat(crew.store, worker, crew.settings().takeover)
     yield worker
     with suppress(ParleyError):
         await crew.store.write(cluster.remove_worker, worker)
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that leaves signals to the daemon, and stops when `is_done` is set."""
+
     def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
         return nullcontext()
 
@@ -126,7 +130,7 @@ class _Server(uvicorn.Server):
         self.is_done = anyio.Event()
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which is most of an idle crew's work."""
+        """Wait without polling. uvicorn's own loop wakes ten times a second."""
         await self.is_done.wait()
 
 

@@ -1,4 +1,4 @@
-"""Waiting for the next tick of any mission."""
+"""Starts missions when they are due."""
 
 import time
 
@@ -13,12 +13,15 @@ from parley.crew.state import missions
 
 
 async def run_missions(crew: Crew) -> None:
+    """Keep sleeping until the next mission is due, and starting it."""
     while True:
-        revision, mission = crew.changes.revision, await crew.store.read(_next_mission)
+        revision = crew.changes.revision
+        mission = await crew.store.read(_next_mission)
+        now = time.time()
         if not (mission and mission.next_at):
-            await crew.changes.after(revision)
-        elif (remaining := mission.next_at - (now := time.time())) > 0:
-            await crew.changes.after(revision, min(remaining, MAX_SLEEP_SECONDS))
+            await crew.changes.wait(revision)
+        elif (remaining := mission.next_at - now) > 0:
+            await crew.changes.wait(revision, min(remaining, MAX_SLEEP_SECONDS))
         else:
             await run_due_mission(crew, mission, now)
 

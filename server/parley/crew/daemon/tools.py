@@ -1,4 +1,4 @@
-"""The MCP server through which agents reach their crew tools. A token stands for one turn."""
+"""The MCP server that gives agents their crew tools. Each turn has its own token."""
 
 from importlib.metadata import version
 from typing import Any
@@ -16,47 +16,52 @@ from parley.crew.turn import knowledge_tools, teamwork_tools
 from parley.crew.turn.tool import CrewTool, ToolCaller
 
 TOOLS = [
-    v
-    for m in (teamwork_tools, knowledge_tools)
-    for v in vars(m).values()
-    if isinstance(v, CrewTool)
+    value
+    for module in (teamwork_tools, knowledge_tools)
+    for value in vars(module).values()
+    if isinstance(value, CrewTool)
 ]
 
 
 def tool_server() -> StreamableHTTPSessionManager:
-    """It expects the turn's `ToolCaller` in the state of each request."""
+    """Make the MCP server. It expects the turn's `ToolCaller` in the state of each request."""
     server: Server[Any] = Server(
-        "crew", version=version("parley-lsp"), on_list_tools=_list, on_call_tool=_call
+        "crew", version=version("parley-lsp"), on_list_tools=_list_tools, on_call_tool=_call_tool
     )
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True)
 
 
-def _allowed(context: ServerRequestContext[Any]) -> tuple[ToolCaller, dict[str, CrewTool]]:
+def _caller_and_tools(context: ServerRequestContext[Any]) -> tuple[ToolCaller, dict[str, CrewTool]]:
+    """Return the request's caller, and the tools that its persona may use."""
     assert context.request
     caller: ToolCaller = context.request.state.caller
-    return caller, {t.name: t for t in TOOLS if not t.skill or caller.persona.may(t.skill)}
+    return caller, {
+        tool.name: tool for tool in TOOLS if not tool.skill or caller.persona.may(tool.skill)
+    }
 
 
-async def _list(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
+async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
     listing = [
-        types.Tool(name=name, description=t.function.__doc__, input_schema=t.schema)
-        for name, t in _allowed(context)[1].items()
+        types.Tool(name=name, description=tool.function.__doc__, input_schema=tool.schema)
+        for name, tool in _caller_and_tools(context)[1].items()
     ]
     return types.ListToolsResult(tools=listing)
 
 
-async def _call(
+async def _call_tool(
     context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
-    caller, tools = _allowed(context)
+    caller, tools = _caller_and_tools(context)
+    failed = True
     try:
         if params.name not in tools:
             raise UsageError(f"You have no tool {params.name!r}.", f"Try {', '.join(tools)}.")
         await caller.store.read(caller.lease.check)
-        text, failed = await tools[params.name](caller, params.arguments or {}), False
+        text = await tools[params.name](caller, params.arguments or {})
+        failed = False
     except SupersededError:
-        text, failed = "Your turn is over.", True
+        text = "Your turn is over."
     except ParleyError as error:
-        text, failed = str(error), True
+        text = str(error)
     content = types.TextContent(type="text", text=without_secrets(well_formed(text)))
     return types.CallToolResult(content=[content], is_error=failed)

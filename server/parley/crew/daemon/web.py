@@ -1,4 +1,4 @@
-"""The daemon's one port: the console's files, the operations, and the agents' tools."""
+"""The daemon's web app: the console's files, the operations and the agents' tools."""
 
 import base64
 import hmac
@@ -42,6 +42,7 @@ logger = logging.getLogger(__name__)
 
 
 def build_app(crew: Crew, token: str) -> Starlette:
+    """Make the web app. Operations need `token`, and tools need the token of a running turn."""
     tools = tool_server()
 
     async def operate(request: Request) -> Response:
@@ -59,15 +60,14 @@ def build_app(crew: Crew, token: str) -> Starlette:
         except ConflictError as error:
             return _error_response(409, error.cause, error.remedy)
         except ParleyError as error:
-            return _error_response(
-                400 if isinstance(error, UsageError) else 500, error.cause, error.remedy
-            )
+            status = 400 if isinstance(error, UsageError) else 500
+            return _error_response(status, error.cause, error.remedy)
         except Exception as error:
             logger.exception("%s failed.", kind.__name__)
             return _error_response(500, f"The crew failed: {error!r}.", "Its log has more.")
         return Response(result.model_dump_json(), media_type="application/json")
 
-    class ForAgents:
+    class ToolEndpoint:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope)
             if caller := crew.callers.get(_bearer_token(request)):
@@ -81,7 +81,7 @@ def build_app(crew: Crew, token: str) -> Starlette:
             Route("/api/{name}", operate, methods=["POST"]),
             Route("/proof", partial(_sign_challenge, token), methods=["POST"]),
             Route("/hidden.js", _hidden_characters_script),
-            Route("/mcp", ForAgents()),
+            Route("/mcp", ToolEndpoint()),
             Mount("/", StaticFiles(directory=CONSOLE, html=True)),
         ],
         middleware=[Middleware(_OwnOriginOnly)],
@@ -97,14 +97,17 @@ async def _sign_challenge(token: str, request: Request) -> Response:
 
 
 def _hidden_characters_script(_: Request) -> Response:
-    """A module that gives the console every other surface's rule for hidden characters."""
+    """Serve the rule for hidden characters as JavaScript, so that the console shares it."""
     ranges = "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in display.hidden_ranges())
     script = f"export const HIDDEN_CHARACTER = /([{ranges}])/u;"
     return Response(script, media_type="text/javascript")
 
 
 class _OwnOriginOnly:
-    """Keeps out other sites' pages, also one whose name has been pointed at this machine."""
+    """Middleware that refuses other sites' requests, even after DNS rebinding.
+
+    It also adds the security headers to every response.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -122,7 +125,7 @@ class _OwnOriginOnly:
 
 
 def _is_own_origin(headers: Headers) -> bool:
-    """Any port will do, as a tunnel may have changed it."""
+    """Whether the host is loopback and the origin matches it. A tunnel may change the port."""
     own = f"http://{headers.get('host', '')}"
     is_loopback = re.fullmatch(r"http://(127\.0\.0\.1|localhost)(:\d+)?", own)
     return bool(is_loopback) and headers.get("origin", own) == own

@@ -1,1 +1,1 @@
-"""What a crew does to files: it overwrites nothing unseen, and each change can be undone."""
+"""Guards and records a crew's changes to files, so that none is lost and each can be undone."""

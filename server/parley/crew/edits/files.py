@@ -1,4 +1,4 @@
-"""A file's contents as a crew keeps them, and which files of a checkout change in a while."""
+"""Reads file contents for the edit records, and finds the files that change during a command."""
 
 import hashlib
 import stat
@@ -19,7 +19,10 @@ MAX_FILES = 1000  # of one command
 
 
 def read(path: Path) -> FileContent | None:
-    """What a file or link holds. Of one that `is_too_large`, the start and a stamp."""
+    """Return the content of a file or link, or None.
+
+    A file that is too large gives only its start and a stamp.
+    """
     with suppress(OSError, ValueError):
         file = read_content(path.parent, path.name, MAX_FILE_BYTES + 1)
         if file and is_too_large(file):
@@ -43,14 +46,17 @@ def text_of(file: FileContent | None) -> str:
 
 
 def with_text(file: FileContent | None, text: str) -> FileContent:
-    """That file, with its mode and its line ends, once it holds `text`."""
+    """Return the file's content with `text` in its place, keeping its mode and line ends."""
     if file and b"\r\n" in file.data:
         text = with_lf(text).replace("\n", "\r\n")
     return FileContent(file.mode if file else stat.S_IFREG | 0o644, text.encode(errors="replace"))
 
 
 def is_same_but_for_whitespace(one: FileContent | None, other: FileContent | None) -> bool:
-    """Whether they differ by no more than an agent's tools tidy away as they write."""
+    """Whether two contents differ only in line ends, trailing whitespace or a byte order mark.
+
+    Agents' tools change these as they write.
+    """
 
     def lines(file: FileContent) -> list[str]:
         return [line.rstrip() for line in text_of(file).lstrip("\ufeff").rstrip().split("\n")]
@@ -59,7 +65,7 @@ def is_same_but_for_whitespace(one: FileContent | None, other: FileContent | Non
 
 
 class CheckoutSnapshot(NamedTuple):
-    """A git checkout at one moment."""
+    """The state of a git checkout at one moment, with copies of its uncommitted files."""
 
     root: Path
     snapshot: snapshots.Snapshot
@@ -67,25 +73,27 @@ class CheckoutSnapshot(NamedTuple):
 
     @classmethod
     def take(cls, root: Path, earlier: "CheckoutSnapshot | None") -> "CheckoutSnapshot":
+        """Take a snapshot of `root`. Copies from `earlier` are reused for unchanged files."""
         snapshot = snapshots.take_snapshot(root)
         known = earlier.copies if earlier else {}
         copies: dict[str, FileContent | None] = {snapshots.MISSING: None}
-        room = MAX_SNAPSHOT_BYTES
+        bytes_left = MAX_SNAPSHOT_BYTES
         for name, stamp in snapshot.files.items():
-            if room > 0 and (file := known.get(stamp) or read(root / name)):
+            if bytes_left > 0 and (file := known.get(stamp) or read(root / name)):
                 copies[stamp] = file
-                room -= len(file.data)
+                bytes_left -= len(file.data)
         return cls(root, snapshot, copies)
 
     async def changed_since(self) -> tuple[dict[Path, FileContent | None], list[Path]]:
-        """What each file that has changed used to hold, and those for which that is not known."""
-        git, old = Git(self.root), self.snapshot
+        """Return the old content of each changed file, and the changed files with no copy."""
+        git = Git(self.root)
+        old = self.snapshot
         new = await anyio.to_thread.run_sync(snapshots.take_snapshot, self.root)
-        clean = set(new.files)
+        were_committed = set(new.files)
         if old.head and new.head and old.head != new.head:
             moved = ("diff-tree", "-r", "-z", "--name-only", old.head, new.head, "--")
-            clean.update(await git.fields(*moved))
-        clean -= old.files.keys()
+            were_committed.update(await git.fields(*moved))
+        were_committed -= old.files.keys()
         before: dict[Path, FileContent | None] = {}
         unknown = []
         for name, stamp in old.files.items():
@@ -95,11 +103,11 @@ class CheckoutSnapshot(NamedTuple):
                 before[self.root / name] = self.copies[stamp]
             else:
                 unknown.append(self.root / name)
-        names = sorted(clean)
+        names = sorted(were_committed)
         unknown += (self.root / name for name in names[MAX_FILES:])
-        return before | await self._committed(names[:MAX_FILES]), unknown
+        return before | await self._read_committed(names[:MAX_FILES]), unknown
 
-    async def _committed(self, names: list[str]) -> dict[Path, FileContent | None]:
+    async def _read_committed(self, names: list[str]) -> dict[Path, FileContent | None]:
         files: dict[Path, FileContent | None] = dict.fromkeys(self.root / name for name in names)
         if not (names and self.snapshot.head):
             return files

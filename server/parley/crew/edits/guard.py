@@ -1,4 +1,4 @@
-"""Refusing a turn's writes over what its session has not seen, and recording the others.
+"""Refuses a turn's writes over content that its session has not read, and records the rest.
 
 An agent reports a read after it has happened, when the file may have been saved again. So a read
 counts only if the file is known to have held the same before the read began.
@@ -43,7 +43,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class _ToolCall:
-    """A tool call that has been asked about."""
+    """A tool call that the agent has asked permission for, with the files that it affects."""
 
     edits: dict[Path, FileEdit]  # by real path
     command: shell.CommandFiles | None = None
@@ -52,8 +52,9 @@ class _ToolCall:
     numbers: list[int] = field(default_factory=list)  # of its stored edits
 
     def expected(self, path: Path) -> FileChange | None:
-        """What it does to that file, if the agent said."""
-        edit, before = self.edits[path], self.before[path]
+        """Return the change that the agent said it would make to a file, if it said."""
+        edit = self.edits[path]
+        before = self.before[path]
         if edit.deletes:
             return FileChange(path, before, None)
         text = edit.new_text(files.text_of(before))
@@ -61,7 +62,7 @@ class _ToolCall:
 
 
 class EditGuard:
-    """The `FileGuard` of one turn. `record` writes to the store, and waits until it can."""
+    """The `FileGuard` of one turn. `record` writes to the store, and retries until it succeeds."""
 
     def __init__(
         self,
@@ -77,10 +78,10 @@ class EditGuard:
         self._record = record
         self._started = time.time()
         self._seen = seen  # the digest of each file as the session last read or wrote it
-        self._known: dict[Path, str] = {}  # of files as they were before any read still to come
+        self._known: dict[Path, str] = {}  # digests taken before the agent reads these files
         self._running: dict[str, _ToolCall] = {}
         self._checkout: CheckoutSnapshot | None = None
-        self._refused: set[Path] = set()  # and not asked for again after a read
+        self._refused: set[Path] = set()  # refused, and not tried again after a read
         self._has_read = False
 
     async def decide(
@@ -89,27 +90,29 @@ class EditGuard:
         request: PermissionRequest,
         permit: Callable[[PermissionRequest], Awaitable[PermissionDecision]],
     ) -> PermissionDecision:
+        """Refuse a call that would overwrite unread content. Otherwise let `permit` decide."""
         await self._end(call, worked=None)  # a model may give two calls one id
-        asked = await self._describe(request)
-        if unseen := [path for path in asked.edits if self._is_unseen(asked, path)]:
+        tool_call = await self._inspect(request)
+        if unseen := [path for path in tool_call.edits if self._is_unseen(tool_call, path)]:
             return self._refuse(unseen)
-        self._refused -= asked.edits.keys()
-        if not (verdict := await permit(_with_replaced_files(request, asked))).allowed:
+        self._refused -= tool_call.edits.keys()
+        if not (verdict := await permit(_with_replaced_files(request, tool_call))).allowed:
             return verdict
-        self._note_known([*request.reads, *(asked.command.reads if asked.command else ())])
-        if asked.command:
-            asked.checkout = await self._take_checkout()
-        if asked.edits and (contested := await self._store.write(self._begin, asked)):
-            return self._refuse(contested)
-        self._running[call] = asked
+        self._note_known([*request.reads, *(tool_call.command.reads if tool_call.command else ())])
+        if tool_call.command:
+            tool_call.checkout = await self._take_snapshot()
+        if tool_call.edits and (conflicts := await self._store.write(self._begin, tool_call)):
+            return self._refuse(conflicts)
+        self._running[call] = tool_call
         return verdict
 
     async def ended(self, call: str, *, worked: bool) -> None:
         await self._end(call, worked=worked)
 
     async def note_reads(self, paths: Iterable[str | Path]) -> None:
+        """Mark files as read, unless they may have changed since the agent read them."""
         read = {}
-        for path in map(self._real, paths):
+        for path in map(self._real_path, paths):
             self._has_read = True
             now = digest(files.read(path))
             if self._known.get(path) == now or is_unchanged_since(path, self._started):
@@ -124,29 +127,36 @@ class EditGuard:
             await self._end(call, worked=None)
 
     def explain_refusals(self, db: Connection) -> None:
-        """Wake the session for a change that it gave up on: most agents are not told why."""
-        text = self._refusal(self._refused)
-        is_futile = not self._has_read and any(entry.text == text for entry in self._lease.news)
-        if self._refused and not is_futile:
+        """Send the session a message about refused edits that it did not try again.
+
+        Most agents are not told why a tool call was refused.
+        """
+        text = self._refusal_text(self._refused)
+        is_already_told = not self._has_read and any(
+            entry.text == text for entry in self._lease.messages
+        )
+        if self._refused and not is_already_told:
             lifecycle.tell(db, self._lease.session.id, text, sender=rows.CREW, why="refused change")
 
-    async def _describe(self, request: PermissionRequest) -> _ToolCall:
+    async def _inspect(self, request: PermissionRequest) -> _ToolCall:
+        """Work out which files a request writes, and read what they hold now."""
         if request.line:
             directory = request.directory or self._project.folder
             command = shell.CommandFiles(is_simple=False)
-            with suppress(OSError, ValueError):  # a word that can be no path
+            with suppress(OSError, ValueError):  # a word that is not a valid path
                 command = shell.files_of(request.line, directory)
-            asked = _ToolCall(await self._edits_of(command), command)
+            tool_call = _ToolCall(await self._edits_of(command), command)
         else:
-            asked = _ToolCall({self._target(edit): edit for edit in request.edits})
-        asked.before = {path: files.read(path) for path in asked.edits}
-        return asked
+            tool_call = _ToolCall({self._edited_path(edit): edit for edit in request.edits})
+        tool_call.before = {path: files.read(path) for path in tool_call.edits}
+        return tool_call
 
     async def _edits_of(self, command: shell.CommandFiles) -> dict[Path, FileEdit]:
-        """The project's files that it writes, but for ignored ones that the session never read."""
-        edits, root = {}, self._project.root
+        """Return the project's files that a command writes, except unread ones that git ignores."""
+        edits = {}
+        root = self._project.root
         for named, replaces in command.writes.items():
-            path = self._real(named)
+            path = self._real_path(named)
             if not path.is_relative_to(self._project.folder):
                 continue
             with suppress(OSError):
@@ -159,11 +169,13 @@ class EditGuard:
                     edits[file] = FileEdit(file, replaces and file in self._seen)
         unread = [path.relative_to(root).as_posix() for path in edits if path not in self._seen]
         with suppress(ParleyError):  # git refuses a path in a submodule
-            for name in await ignored(root, unread) if unread else ():
-                del edits[root / name]
+            if unread:
+                for name in await ignored(root, unread):
+                    del edits[root / name]
         return edits
 
     def _is_unseen(self, call: _ToolCall, path: Path) -> bool:
+        """Whether the call would replace content that the session has not read."""
         if not (call.edits[path].replaces and call.before[path]):
             return False
         if call.command and path not in self._seen:  # as when it is told to delete an old file
@@ -171,19 +183,19 @@ class EditGuard:
         return self._seen.get(path) != digest(call.before[path])
 
     def _begin(self, db: Connection, call: _ToolCall) -> list[Path]:
-        """Keep a copy of its files, or return those that another has begun to write meanwhile."""
+        """Store the call's planned changes. Or return the files that someone else is writing."""
         session = self._lease.check(db)
-        contested = records.being_written(db, session.id, call.edits)
-        contested += (path for path in call.edits if files.read(path) != call.before[path])
-        if not contested:
+        conflicts = records.being_written(db, session.id, call.edits)
+        conflicts += (path for path in call.edits if files.read(path) != call.before[path])
+        if not conflicts:
             planned = (
                 call.expected(p) or FileChange(p, old, old) for p, old in call.before.items()
             )
-            call.numbers = records.add(db, session, planned, is_over=False)
-        return contested
+            call.numbers = records.add(db, session, planned, is_finished=False)
+        return conflicts
 
     async def _end(self, name: str, *, worked: bool | None) -> None:
-        """`worked` is None if the agent did not say."""
+        """Record what a finished call changed. `worked` is None if the agent did not say."""
         if not (call := self._running.pop(name, None)):
             return
         with anyio.CancelScope(shield=True):
@@ -193,7 +205,7 @@ class EditGuard:
             written = {
                 edit.path: digest(edit.after)
                 for edit in edits
-                if edit.kind == "own" and self._knew_all_of(call, edit)
+                if edit.kind == "own" and self._knows_result(call, edit)
             }
             edits += await self._side_effects(call)
             edits = [e for e in edits if e.before != e.after or e.kind == "left_out"]
@@ -204,20 +216,20 @@ class EditGuard:
                 session = self._lease.session
                 if records.session_exists(db, session.id):
                     records.remove(db, session.id, call.numbers)
-                    records.add(db, session, edits, is_over=True)
+                    records.add(db, session, edits, is_finished=True)
                     records.mark_seen(db, session.id, written)
 
             if edits or call.numbers:
                 await self._record(save)
 
-    def _knew_all_of(self, call: _ToolCall, edit: FileChange) -> bool:
+    def _knows_result(self, call: _ToolCall, edit: FileChange) -> bool:
         """Whether the session knows what the file holds after its own edit."""
         if edit.before == edit.after:
             return False
         is_whole = call.edits[edit.path].replaces or not edit.before
         return is_whole or self._seen.get(edit.path) == digest(edit.before)
 
-    async def _take_checkout(self) -> CheckoutSnapshot | None:
+    async def _take_snapshot(self) -> CheckoutSnapshot | None:
         root = self._project.root
         if not (root / ".git").exists():
             return None
@@ -231,7 +243,7 @@ class EditGuard:
         return self._checkout
 
     async def _side_effects(self, call: _ToolCall) -> list[FileChange]:
-        """The other files that changed while a command ran."""
+        """Return the changes to other files that happened while a command ran."""
         if not call.checkout:
             return []
         try:
@@ -249,39 +261,36 @@ class EditGuard:
     def _refuse(self, paths: Sequence[Path]) -> PermissionDecision:
         self._refused.update(paths)
         self._note_known(paths)
-        return PermissionDecision(False, self._refusal(paths))
+        return PermissionDecision(False, self._refusal_text(paths))
 
-    def _refusal(self, paths: Iterable[Path]) -> str:
-        return "\n".join(
-            [_UNREAD_FILES, *(f"- {headline(str(path), 500)}" for path in sorted(paths))]
-        )
+    def _refusal_text(self, paths: Iterable[Path]) -> str:
+        lines = [f"- {headline(str(path), 500)}" for path in sorted(paths)]
+        return "\n".join([_UNREAD_FILES, *lines])
 
     def _note_known(self, paths: Iterable[Path]) -> None:
-        self._known |= {path: digest(files.read(path)) for path in map(self._real, paths)}
+        self._known |= {path: digest(files.read(path)) for path in map(self._real_path, paths)}
 
-    def _target(self, edit: FileEdit) -> Path:
-        """A write goes through a link, and a deletion takes the link itself."""
+    def _edited_path(self, edit: FileEdit) -> Path:
+        """Return the real path of an edit. A write follows a link, and a deletion does not."""
         if edit.deletes:
-            return self._real(edit.path.parent) / edit.path.name
-        return self._real(edit.path)
+            return self._real_path(edit.path.parent) / edit.path.name
+        return self._real_path(edit.path)
 
-    def _real(self, named: str | Path) -> Path:
+    def _real_path(self, named: str | Path) -> Path:
         path = self._project.folder / named
         return inside(Path(path.anchor), path) or path
 
 
 def _actual_edit(call: _ToolCall, path: Path, *, worked: bool | None) -> FileChange:
-    """What a call did to a file, without what someone else has saved there since."""
+    """Return what a call did to a file, without what someone else has saved there since."""
     found = FileChange(path, call.before[path], files.read(path))
     if worked is False and not call.command:
         expected = call.expected(path)  # it may have failed at a later file
         is_written = expected and files.is_same_but_for_whitespace(expected.after, found.after)
         return found if is_written else found._replace(after=found.before)
     if expected := call.expected(path):
-        if (
-            files.is_same_but_for_whitespace(expected.after, found.after)
-            or found.after == found.before
-        ):
+        is_written = files.is_same_but_for_whitespace(expected.after, found.after)
+        if is_written or found.after == found.before:
             return found
         return expected if worked else found._replace(kind="uncertain")
     is_certain = worked is not None and (not call.command or call.command.is_simple)
@@ -289,7 +298,7 @@ def _actual_edit(call: _ToolCall, path: Path, *, worked: bool | None) -> FileCha
 
 
 def _with_replaced_files(request: PermissionRequest, call: _ToolCall) -> PermissionRequest:
-    """Tie an edit to the texts that it replaces, so that its approval holds for no others."""
+    """Add the digests of replaced files to a request, so that its approval fits only those."""
     notes = [
         f"\nIt replaces {headline(path.name)} as it is now (SHA-256 {digest(old)[:12]})."
         for path, old in call.before.items()

@@ -1,4 +1,4 @@
-"""The stored changes of a session's turns, and what it has seen of each file."""
+"""Stores the changes that a session's turns make to files, and which versions it has read."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,6 +27,7 @@ class FileChange(NamedTuple):
 
 
 def seen_by(db: Connection, session: str) -> dict[Path, str]:
+    """Return the digest of each file as the session last read or wrote it."""
     found = db.execute(seen_files.select().filter_by(session=session))
     return {Path(row.path): row.digest for row in found}
 
@@ -39,22 +40,22 @@ def mark_seen(db: Connection, session: str, digests: Mapping[Path, str]) -> None
 
 
 def being_written(db: Connection, session: str, paths: Collection[Path]) -> list[Path]:
-    """Those of `paths` that another session has been allowed to write, and is still writing."""
+    """Return those of `paths` that another session is writing now."""
     live = select(edits.c.path).join(sessions).where(edits.c.lease == sessions.c.lease)
     busy = set(map(Path, db.scalars(live.where(sessions.c.id != session))))
     return [path for path in paths if path in busy]
 
 
 def add(
-    db: Connection, session: SessionRow, new: Iterable[FileChange], *, is_over: bool
+    db: Connection, session: SessionRow, new: Iterable[FileChange], *, is_finished: bool
 ) -> list[int]:
-    """Store edits of the turn that `session` is taking, and return their numbers."""
+    """Store changes for the session's current turn, and return their numbers."""
     last = db.scalar(select(func.max(edits.c.number)).filter_by(session=session.id)) or 0
     numbers = []
     for number, edit in enumerate(new, last + 1):
         name = storable(str(edit.path))
         row = {"session": session.id, "number": number, "turn": session.turn, "path": name}
-        row["lease"] = None if is_over else session.lease
+        row["lease"] = None if is_finished else session.lease
         is_kept = name == str(edit.path) and not any(map(is_too_large, (edit.before, edit.after)))
         row["kind"] = edit.kind if is_kept else "left_out"
         for side, file in (("before", edit.before), ("after", edit.after)):
@@ -72,7 +73,10 @@ def remove(db: Connection, session: str, numbers: Sequence[int]) -> None:
 def of_turn(
     db: Connection, session: str, turn: int, *, undone: bool | None = None
 ) -> list[FileChange]:
-    """A turn's edits in order. Two in a row to one file are one, if nobody wrote in between."""
+    """Return a turn's changes in order.
+
+    Consecutive changes to a file are merged, if nobody else wrote in between.
+    """
     query = edits.select().filter_by(session=session, turn=turn).order_by(edits.c.number)
     found: list[FileChange] = []
     latest: dict[Path, int] = {}
@@ -95,6 +99,7 @@ def mark_undone(db: Connection, session: str, turn: int, kinds: Collection[Chang
 
 
 def changed_turns(db: Connection, session: SessionRow) -> list[ChangedTurn]:
+    """List the session's turns that changed files, oldest first."""
     columns = select(edits.c.turn, edits.c.path, edits.c.kind, edits.c.undone)
     turns: dict[int, ChangedTurn] = {}
     for row in db.execute(columns.filter_by(session=session.id).order_by(edits.c.number)):
@@ -110,11 +115,11 @@ def changed_turns(db: Connection, session: SessionRow) -> list[ChangedTurn]:
 
 
 def display_name(path: Path, session: SessionRow) -> str:
-    """A file's name from the session's folder, or its whole path if it is outside."""
+    """Return a path relative to the session's folder, or the whole path if it is outside."""
     is_inside = path.is_relative_to(session.folder)
     return (path.relative_to(session.folder) if is_inside else path).as_posix()
 
 
 def session_exists(db: Connection, session: str) -> bool:
-    """A session can be stopped and deleted before its turn has noticed."""
+    """Whether the session exists. It can be stopped and deleted before its turn notices."""
     return db.scalar(select(sessions.c.id).filter_by(id=session)) is not None

@@ -1,4 +1,4 @@
-"""The files that a shell command plainly reads or writes. It runs nothing, and grants nothing."""
+"""Works out from a shell command's text which files it reads and writes. Nothing is run."""
 
 import glob
 import re
@@ -16,20 +16,21 @@ _PUNCTUATION = "();<>|&\n"
 
 @dataclass
 class CommandFiles:
-    """What can be told from a command's words."""
+    """The files that a command reads and writes, as far as its text shows."""
 
     reads: list[Path] = field(default_factory=list)
-    writes: dict[Path, bool] = field(default_factory=dict)  # and whether their contents are lost
-    is_simple: bool = True  # it runs only programs that are known, and quick
+    writes: dict[Path, bool] = field(default_factory=dict)  # True if the old content is lost
+    is_simple: bool = True  # it runs only known, quick programs
 
 
 def files_of(line: str, directory: Path) -> CommandFiles:
+    """Parse a command line that runs in `directory`, and return the files that it uses."""
     found = CommandFiles()
     try:
         steps = list(_simple_commands(line))
     except ValueError:  # a quote is not closed
         return CommandFiles(is_simple=False)
-    shown = 0  # how many of the reads are those of earlier pipelines
+    shown = 0  # the number of reads by earlier pipelines
     for words, outputs, is_piped in steps:
         for word, replaces in outputs.items():
             found.writes.setdefault(directory / word, replaces)
@@ -39,6 +40,7 @@ def files_of(line: str, directory: Path) -> CommandFiles:
             directory = directory.joinpath(*words[1:])
         elif words:
             _add_command(found, words, directory)
+        # The agent does not see a file whose text is redirected or piped to another program.
         if outputs or (words and Path(words[0]).name not in _READERS):
             del found.reads[shown:]
         if not is_piped:
@@ -47,6 +49,7 @@ def files_of(line: str, directory: Path) -> CommandFiles:
 
 
 def _add_command(found: CommandFiles, words: list[str], directory: Path) -> None:
+    """Add the reads and writes of one simple command to `found`."""
     program = Path(words[0]).name
     options = [word for word in words[1:] if word.startswith("-")]
     named = [path for word in words[1:] if word not in options for path in _expand(word, directory)]
@@ -73,7 +76,7 @@ def _add_command(found: CommandFiles, words: list[str], directory: Path) -> None
 
 
 def _simple_commands(line: str) -> Iterator[tuple[list[str], dict[str, bool], bool]]:
-    """Each simple command's words, the files that take its output, and whether a pipe does."""
+    """Yield each simple command's words, its output files, and whether its output is piped."""
     text = _HERE_DOCUMENT.sub(r"\3", line).replace("\\\n", " ")
     text = re.sub(r"(?m)^\s*#.*|\d?>&\d|2>\s*/dev/null", "", text)
     tokens = shlex.shlex(text, posix=True, punctuation_chars=_PUNCTUATION)
@@ -89,7 +92,8 @@ def _simple_commands(line: str) -> Iterator[tuple[list[str], dict[str, bool], bo
             words.append(token)
         elif token not in ("", "<"):
             yield words, outputs, token.strip() == "|"
-            words, outputs = [], {}
+            words = []
+            outputs = {}
     yield words, outputs, False
 
 

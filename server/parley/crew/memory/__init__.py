@@ -1,4 +1,4 @@
-"""What a persona has noted about a project, recalled by meaning and by words. All of it blocks."""
+"""The facts that a persona remembers about a project. Every function here blocks."""
 
 import hashlib
 import time
@@ -24,12 +24,13 @@ MIN_SIMILARITY = 0.25
 CANDIDATES = 50  # from each way of searching
 MAX_BACKFILL = 64  # memories that get their missing vectors in one recall
 
-_FUSION = 60  # reciprocal rank fusion's usual constant
+_RANK_OFFSET = 60  # reciprocal rank fusion's usual constant
 _SELECT_MEMORIES = sql.select(*(memories.c[field] for field in Memory.model_fields))
 _NEWEST_FIRST = memories.c.created.desc()
 
 
 def remember(store: CrewStore, persona: str, folder: Path | str, text: str) -> Memory:
+    """Store a fact, with its secrets masked. A fact that is already stored is not added again."""
     if len(text) > MAX_CHARACTERS:
         raise UsageError(
             f"That is over the limit of {MAX_CHARACTERS:,} characters for a memory.",
@@ -51,7 +52,10 @@ def remember(store: CrewStore, persona: str, folder: Path | str, text: str) -> M
 def recall(
     store: CrewStore, persona: str, folder: Path | str, query: str, limit: int = 5
 ) -> list[Memory]:
-    """Those of this persona, in this folder, that bear on `query`. The best comes first."""
+    """Return the persona's memories in this folder that match `query`, best first.
+
+    A ranking by meaning and a ranking by words are combined.
+    """
     usable = sql.case((memories.c.model == embeddings.MODEL, memories.c.vector))
     owned = sql.select(memories.c.id, memories.c.text, memories.c.created, usable).where(
         memories.c.persona == persona, memories.c.folder == str(folder)
@@ -64,8 +68,8 @@ def recall(
     by_meaning = _rank_by_meaning(store, query, ids, texts, vectors)
     scores: defaultdict[int, float] = defaultdict(float)
     for ranking in (by_meaning, fulltext.rank(query, texts, CANDIDATES)):
-        for place, n in enumerate(ranking):
-            scores[n] += 1 / (_FUSION + place)
+        for position, n in enumerate(ranking):
+            scores[n] += 1 / (_RANK_OFFSET + position)
     return [
         Memory(id=ids[n], persona=persona, folder=str(folder), text=texts[n], created=created[n])
         for n in sorted(scores, key=lambda n: (-scores[n], n))[:limit]
@@ -79,12 +83,10 @@ def forget(store: CrewStore, id: str) -> None:  # noqa: A002
 
 
 def list_memories(store: CrewStore, persona: str | None = None) -> list[Memory]:
-    """From every folder, newest first."""
-    query = (
-        _SELECT_MEMORIES
-        if persona is None
-        else _SELECT_MEMORIES.where(memories.c.persona == persona)
-    )
+    """List the memories of every folder, newest first."""
+    query = _SELECT_MEMORIES
+    if persona is not None:
+        query = query.where(memories.c.persona == persona)
     with store.reading() as db:
         return [Memory(**row._mapping) for row in db.execute(query.order_by(_NEWEST_FIRST))]
 
@@ -96,22 +98,23 @@ def _rank_by_meaning(
     texts: Sequence[str],
     stored: Sequence[bytes | None],
 ) -> list[int]:
+    """Rank texts by their similarity to `query`. Missing vectors are computed and stored."""
     vectors = {n: vector for n, vector in enumerate(stored) if vector}
-    behind = [n for n in range(len(ids)) if n not in vectors][:MAX_BACKFILL]
-    if not (made := embeddings.embed([query, *(texts[n] for n in behind)])):
+    missing = [n for n in range(len(ids)) if n not in vectors][:MAX_BACKFILL]
+    if not (embedded := embeddings.embed([query, *(texts[n] for n in missing)])):
         return []
-    vectors.update(zip(behind, made[1:], strict=True))
-    if behind:
+    vectors.update(zip(missing, embedded[1:], strict=True))
+    if missing:
         # On a full disk the recall still works, and they are made again next time.
         with suppress(StorageError), store.writing(quietly=True) as db:
-            for n in behind:
+            for n in missing:
                 change = memories.update().values(vector=vectors[n], model=embeddings.MODEL)
                 db.execute(change.where(memories.c.id == ids[n]))
     positions = list(vectors)
-    best = embeddings.nearest(made[0], list(vectors.values()), MIN_SIMILARITY, CANDIDATES)
+    best = embeddings.nearest(embedded[0], list(vectors.values()), MIN_SIMILARITY, CANDIDATES)
     return [positions[n] for n in best]
 
 
 def _clean(text: str) -> str:
-    """As both databases can store it."""
+    """Remove the characters that SQLite or PostgreSQL cannot store."""
     return printable(well_formed(text)).strip()

@@ -1,4 +1,4 @@
-"""Texts as vectors, from a small local model. Nobody waits long for it, and all can do without."""
+"""Turns texts into vectors with a small local model. The model is optional, and loads lazily."""
 
 import logging
 import os
@@ -31,7 +31,7 @@ _loader_lock = threading.Lock()
 
 
 def embed(texts: Sequence[str]) -> list[bytes] | None:
-    """A unit vector for each text, or None while there is no model."""
+    """Return a unit vector for each text, or None while the model is not available."""
     if os.environ.get("PARLEY_EMBEDDINGS") == "off":
         return None
     with _loader_lock:
@@ -42,7 +42,7 @@ def embed(texts: Sequence[str]) -> list[bytes] | None:
 
 
 def nearest(wanted: bytes, vectors: Sequence[bytes], least: float, limit: int) -> list[int]:
-    """The positions of the vectors whose cosine with `wanted` is at least `least`, best first."""
+    """Return the positions of the vectors at least `least` similar to `wanted`, best first."""
     import numpy as np
 
     matrix = np.frombuffer(b"".join(vectors), _FLOAT).reshape(-1, _DIMENSIONS)
@@ -51,6 +51,8 @@ def nearest(wanted: bytes, vectors: Sequence[bytes], least: float, limit: int) -
 
 
 class _Loader:
+    """Loads the model in a background thread, and retries until it succeeds."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._model: TextEmbedding | None = None
@@ -101,7 +103,7 @@ def _load(folder: Path) -> "TextEmbedding":
 
 @cache
 def _register_model() -> "type[TextEmbedding]":
-    """fastembed knows only the full-size weights of this model, and takes a new name once."""
+    """Register the quantized weights with fastembed, which allows that only once."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 

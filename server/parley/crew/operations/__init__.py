@@ -1,1 +1,1 @@
-"""Every operation of the crew, written once for all surfaces."""
+"""The crew's operations. Each implements one request in `parley.crew.requests`."""

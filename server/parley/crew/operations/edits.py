@@ -1,4 +1,4 @@
-"""Showing a turn's changes to files, and undoing them."""
+"""Operations that show and undo a turn's changes to files."""
 
 import os
 import stat
@@ -68,13 +68,14 @@ async def undo(crew: Crew, request: r.Undo) -> results.Undone:
         raise _conflict(unsaved[0], session, "has unsaved changes", "Save it, and undo again.")
 
     def write(db: Connection) -> None:
-        """In a transaction, so that no session is allowed to write these files meanwhile."""
+        """Restore the files inside a transaction, so that no session may write them meanwhile."""
         busy = records.being_written(db, "", wanted)
-        if busy := busy or [path for path in wanted if files.read(path) != now[path]]:
+        busy += [path for path in wanted if files.read(path) != now[path]]
+        if busy:
             raise _conflict(busy[0], session, "is being written", "Undo again.")
         records.mark_undone(db, session.id, turn.turn, kinds)
-        said = f"I undid the changes of turn {turn.turn}: {headline(', '.join(names), 2000)}"
-        rows.log(db, session.id, "event", said, sender="user")
+        event = f"I undid the changes of turn {turn.turn}: {headline(', '.join(names), 2000)}"
+        rows.log(db, session.id, "event", event, sender="user")
         root = Path(os.path.commonpath([session.folder, *wanted]))
         patches.restore(root, {str(path.relative_to(root)): file for path, file in wanted.items()})
 
@@ -86,20 +87,25 @@ async def undo(crew: Crew, request: r.Undo) -> results.Undone:
 def _choose_turn(
     turns: Sequence[results.ChangedTurn], number: int | None, session: SessionRow
 ) -> results.ChangedTurn:
-    if not (fitting := [turn for turn in turns if number in (None, turn.turn)]):
+    """Return the turn with that number, or the latest if `number` is None."""
+    if not (matching := [turn for turn in turns if number in (None, turn.turn)]):
         when = "" if number is None else f" in turn {number}"
         raise UsageError(f"{rows.label(session)} changed no file{when}.")
-    return fitting[-1]
+    return matching[-1]
 
 
 async def _as_diff(edits: Sequence[FileChange], session: SessionRow) -> str:
-    """A file that someone else saved between two of these edits is in the diff twice."""
+    """Format changes as a git diff.
+
+    A file appears twice if someone else saved it between two of the changes.
+    """
     rounds: list[dict[str, FileChange]] = []
     for edit in edits:
         name = _name_in_diff(Path(records.display_name(edit.path, session)))
-        if (free := next((each for each in rounds if name not in each), None)) is None:
-            rounds.append(free := {})
-        free[name] = edit
+        if all(name in each for each in rounds):
+            rounds.append({})
+        first_free = next(each for each in rounds if name not in each)
+        first_free[name] = edit
     parts = []
     for each in rounds:
         before = {name: edit.before for name, edit in each.items()}
@@ -109,7 +115,7 @@ async def _as_diff(edits: Sequence[FileChange], session: SessionRow) -> str:
 
 
 def _name_in_diff(name: Path) -> str:
-    """Git takes no path that is outside the folder, or in its own."""
+    """Make a path acceptable to git, which refuses one outside the folder or inside .git."""
     parts = ("(outside)", *name.parts[1:]) if name.anchor else name.parts
     return "/".join(part if is_safe_path(part) else f"({part})" for part in parts)
 
@@ -117,14 +123,15 @@ def _name_in_diff(name: Path) -> str:
 async def _revert(
     edit: FileChange, now: FileContent | None, session: SessionRow
 ) -> FileContent | None:
-    """What a file holds once `edit` is taken out of it, with all that was done to it later."""
-    before, after = edit.before, edit.after
+    """Return a file's content with `edit` taken out and later edits kept. Raise on a conflict."""
+    before = edit.before
+    after = edit.after
     if now == after:
         return before
     if now == before or before == after:
         return now
     if now and after and now.data == after.data:
-        return before and FileContent(now.mode, before.data)
+        return FileContent(now.mode, before.data) if before else None
     if now and before and after and not files.is_too_large(now):
         are_files = all(stat.S_ISREG(file.mode) for file in (now, before, after))
         if are_files and (data := await patches.three_way_merge(after.data, now.data, before.data)):

@@ -61,8 +61,8 @@ async def remove_persona(request: r.RemovePersona) -> results.Removed:
 
 
 def _missions_of(persona: str) -> list[str]:
-    """Read from the database itself, as the daemon may be down."""
-    place = crew_settings().place
+    """List the missions that use a persona. It reads the database, as the daemon may be down."""
+    place = crew_settings().database_location
     if not find_spec("sqlalchemy") or (isinstance(place, Path) and not place.exists()):
         return []  # no crew has run here
     from parley.crew.state import missions

@@ -1,4 +1,4 @@
-"""Operations on missions, and the ticks of their schedules."""
+"""Operations on missions, and the start of a scheduled run."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -36,7 +36,7 @@ async def save(crew: Crew, request: r.SaveMission) -> Mission:
     _prepare_run(crew, request.model_copy(update=values))
     folder = str(open_project(values["folder"], crew.database).folder)
 
-    def put(db: Connection) -> Mission:
+    def write(db: Connection) -> Mission:
         if _merged_settings(db, request) != values:
             raise ConflictError(f"{request.name} has just been changed.", "Nothing was saved.")
         if not request.base:
@@ -45,11 +45,11 @@ async def save(crew: Crew, request: r.SaveMission) -> Mission:
         resolved = {"folder": folder, "next_at": None if is_paused else next_at}
         return missions.update(db, request.name, **values | resolved)
 
-    return await crew.store.write(put)
+    return await crew.store.write(write)
 
 
 def _merged_settings(db: Connection, request: r.SaveMission) -> dict[str, Any]:
-    """The mission's settings as they are now, with the request's changes."""
+    """Return the mission's stored settings with the request's changes applied."""
     mine = request.model_dump(exclude={"name", "base"})
     stored = missions.find_all(db, name=request.name)
     if not request.base:
@@ -89,26 +89,33 @@ async def remove(crew: Crew, request: r.RemoveMission) -> results.Acknowledged:
 
 
 async def run_due_mission(crew: Crew, mission: Mission, now: float) -> None:
-    """One transaction starts the run and moves the schedule past `now`, so a tick fires once."""
-    cap, next_at = crew.settings().daily, None  # a schedule that cannot be read any more pauses it
+    """Start a scheduled run, or note why it was skipped.
 
-    def take(db: Connection, outcome: Callable[[Connection], object]) -> None:
-        if missions.find_all(db, name=mission.name) == [mission]:  # unless edited, or taken
-            outcome(db)
+    The same transaction moves the schedule past `now`, so each scheduled time starts one run.
+    """
+    cap = crew.settings().daily
+    next_at = None  # which pauses the mission, if its schedule is no longer valid
+
+    def advance(db: Connection, action: Callable[[Connection], object]) -> None:
+        if missions.find_all(db, name=mission.name) == [
+            mission
+        ]:  # not edited, or run by another worker
+            action(db)
             missions.update(db, mission.name, next_at=next_at)
 
     try:
         next_at = next_run_time(mission.cron, mission.timezone, now)
         create = _prepare_run(crew, mission)
-        await crew.store.write(take, lambda db: missions.run(db, mission, create, cap, now))
+        await crew.store.write(advance, lambda db: missions.run(db, mission, create, cap, now))
     except StorageError:
-        raise  # the tick stays due
+        raise  # the mission stays due
     except (ParleyError, OSError) as problem:
         note = storable(f"Skipped. {problem}")
-        await crew.store.write(take, lambda db: missions.update(db, mission.name, note=note))
+        await crew.store.write(advance, lambda db: missions.update(db, mission.name, note=note))
 
 
 def _prepare_run(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connection], str]:
+    """Check that the mission can run, and return a function that creates its session."""
     if mission.thread:
         channel, _, conversation = mission.thread.partition(":")
         if channel not in (known := crew.settings().channels):

@@ -1,4 +1,4 @@
-"""All the operations that a daemon serves."""
+"""Maps each request to the operation that implements it."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ REQUESTS: dict[str, type[CrewRequest[Any]]] = {
 
 
 async def perform(crew: Crew, request: CrewRequest[R]) -> R:
+    """Run an operation inside the daemon."""
     kind = type(request)
     result: R
     if kind in _NEED_THE_DAEMON:

@@ -1,4 +1,4 @@
-"""Markdown as HTML that loads and runs nothing, for the console."""
+"""Renders Markdown for the console, as HTML that loads and runs nothing."""
 
 import posixpath
 import re
@@ -21,6 +21,8 @@ _RELATIVE = re.compile(r"(?!//)[^:#?]+(#.*)?")
 
 
 class _Renderer(MarkdownIt):
+    """A Markdown renderer that allows only web links and, on a wiki page, links to other pages."""
+
     def __init__(self, page: str | None) -> None:
         # A wiki page may be wrapped by hand. In a message, a line break is meant.
         super().__init__("commonmark", {"html": False, "breaks": page is None})
@@ -42,6 +44,7 @@ class _Renderer(MarkdownIt):
         return str(self.renderer.render(blocks, self.options, {}))
 
     def _adapt(self, token: Token) -> None:
+        """Rewrite a token's style or link so that it works under the console's content policy."""
         if style := token.attrs.pop("style", None):  # a cell's, which the page's policy forbids
             token.attrs["align"] = str(style).removeprefix("text-align:")
         if token.type != "link_open":

@@ -1,4 +1,4 @@
-"""Operations on sessions, and on the daemon itself."""
+"""Operations on sessions, asks and memories, and on the daemon itself."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -21,8 +21,12 @@ WATCH_SECONDS = 25
 def prepare_session(
     crew: Crew, request: r.Start, thread: str | None = None
 ) -> Callable[[Connection], str]:
-    """Check that such a session could work. The result creates it, with no message yet."""
-    persona, project = personas.load(request.persona), open_project(request.folder, crew.database)
+    """Check that such a session could run, and return a function that creates it.
+
+    The new session has no message yet.
+    """
+    persona = personas.load(request.persona)
+    project = open_project(request.folder, crew.database)
     choose_target(project, request.target or persona.target)
     access = request.access or persona.access
     if lowest_access(access, persona.access) != access:
@@ -45,13 +49,14 @@ def prepare_session(
 async def start(crew: Crew, request: r.Start) -> results.CrewSession:
     create = prepare_session(crew, request)
 
-    def begin(db: Connection) -> results.CrewSession:
+    def write(db: Connection) -> results.CrewSession:
         if request.id and db.scalar(tables.sessions.select().filter_by(id=request.id)):
             return views.session(db, request.id)
-        lifecycle.tell(db, session := create(db), request.task, sender=request.sender, why="task")
+        session = create(db)
+        lifecycle.tell(db, session, request.task, sender=request.sender, why="task")
         return views.session(db, session)
 
-    return await crew.store.write(begin)
+    return await crew.store.write(write)
 
 
 async def list_sessions(crew: Crew, request: r.ListSessions) -> results.CrewSessions:
@@ -63,25 +68,27 @@ async def show(crew: Crew, request: r.Show) -> results.Transcript:
 
 
 async def send(crew: Crew, request: r.Send) -> results.CrewSession:
-    def speak(db: Connection) -> results.CrewSession:
-        row, is_human = rows.find(db, request.session), request.sender == "user"
-        if request.id and not rows.record_receipt(db, row.id, request.id):
+    def write(db: Connection) -> results.CrewSession:
+        row = rows.find(db, request.session)
+        is_human = request.sender == "user"
+        if request.id and not rows.mark_received(db, row.id, request.id):
             return views.session(db, row.id)
         if row.stopped and not is_human:
             raise UsageError(f"{rows.label(row)} was stopped.", "Only the user can start it again.")
-        hear = lifecycle.tell_from_human if is_human else lifecycle.tell
-        hear(db, row.id, request.text, sender=request.sender, why="message")
+        tell = lifecycle.tell_from_human if is_human else lifecycle.tell
+        tell(db, row.id, request.text, sender=request.sender, why="message")
         return views.session(db, row.id)
 
-    return await crew.store.write(speak)
+    return await crew.store.write(write)
 
 
 async def stop(crew: Crew, request: r.Stop) -> results.CrewSession:
-    def end(db: Connection) -> results.CrewSession:
-        lifecycle.stop(db, session := rows.find(db, request.session).id)
+    def write(db: Connection) -> results.CrewSession:
+        session = rows.find(db, request.session).id
+        lifecycle.stop(db, session)
         return views.session(db, session)
 
-    return await crew.store.write(end)
+    return await crew.store.write(write)
 
 
 async def delete(crew: Crew, request: r.Delete) -> results.Acknowledged:
@@ -131,13 +138,13 @@ async def status(crew: Crew, _: r.Status) -> results.CrewStatus:
 
 
 async def watch(crew: Crew, request: r.Watch) -> results.Changed:
-    async def let_go() -> None:
+    async def wake_on_closing() -> None:
         await crew.closing.wait()
         crew.changes.announce()
 
     async with background() as tasks:
-        tasks.start_soon(let_go)
-        await crew.changes.after(request.after, WATCH_SECONDS)
+        tasks.start_soon(wake_on_closing)
+        await crew.changes.wait(request.after, WATCH_SECONDS)
     return results.Changed(revision=crew.changes.revision)
 
 

@@ -24,13 +24,17 @@ from parley.engine.settings.config import user_settings, validated
 
 VERSION = 1
 MAX_FILE_BYTES = 100_000
-SETTINGS, SOUL, INSTRUCTIONS = "persona.toml", "SOUL.md", "INSTRUCTIONS.md"
+SETTINGS = "persona.toml"
+SOUL = "SOUL.md"
+INSTRUCTIONS = "INSTRUCTIONS.md"
 BUILT_IN = Path(__file__).with_name("built_in")
 
 Origin = Literal["built in", "built in, changed", "yours"]
 
 
 class Persona(Model):
+    """A named agent: its character, its instructions, and what it may use."""
+
     name: str
     description: str = Field("", description="What it is good for, on one line.")
     soul: str = Field("", description="Who it is.")
@@ -41,6 +45,8 @@ class Persona(Model):
     deny: list[str] = Field([], description="Globs of those that it may not. These win.")
 
     def may(self, skill: str) -> bool:
+        """Whether the persona may use this skill."""
+
         def is_among(globs: list[str]) -> bool:
             return any(fnmatchcase(skill.lower(), glob.lower()) for glob in globs)
 
@@ -53,6 +59,8 @@ class _Skills(Model):
 
 
 class _Settings(Model):
+    """The content of persona.toml."""
+
     version: int = VERSION
     description: str = ""
     target: str | None = None
@@ -65,7 +73,7 @@ def user_folder() -> Path:
 
 
 def load(name: str) -> Persona:
-    """A user's folder is laid over the built-in of its name, which supplies what it leaves out."""
+    """Load a persona. The user's files override those of the built-in one of that name."""
     if name not in (known := _names()):
         raise UsageError(
             f"There is no persona called {name!r}.", f"Choose from {', '.join(known)}."
@@ -80,8 +88,9 @@ def load(name: str) -> Persona:
 
 
 def load_all() -> tuple[list[Persona], list[str]]:
-    """The personas that work, and what is wrong with the others."""
-    personas, problems = [], []
+    """Return the personas that load, and the errors of those that do not."""
+    personas = []
+    problems = []
     for name in _names():
         try:
             personas.append(load(name))
@@ -91,12 +100,14 @@ def load_all() -> tuple[list[Persona], list[str]]:
 
 
 def origin(name: str) -> Origin | None:
+    """Say whether a persona is built in or the user's own. None if there is no such persona."""
     if name not in _folders(BUILT_IN):
         return "yours" if name in _folders(user_folder()) else None
     return "built in, changed" if name in _folders(user_folder()) else "built in"
 
 
 def check_new(name: str) -> None:
+    """Refuse a name that is invalid or already in use."""
     check_name(name)
     if origin(name):
         raise ConflictError(
@@ -105,7 +116,7 @@ def check_new(name: str) -> None:
 
 
 def merge_changes(persona: Persona, base: Persona | None) -> Persona:
-    """What its files say now, with the fields changed in which `persona` differs from `base`."""
+    """Return the stored persona with the changes from `base` to `persona` applied."""
     if base is None:
         check_new(persona.name)
         return persona
@@ -118,13 +129,13 @@ def merge_changes(persona: Persona, base: Persona | None) -> Persona:
 
 def save(persona: Persona) -> None:
     check_name(persona.name)
-    persona, folder = _validate(persona.model_dump()), user_folder() / persona.name
-    # The settings go first: a persona that is saved by half must not have too much access.
+    persona = _validate(persona.model_dump())
+    folder = user_folder() / persona.name
+    # The settings go first: a half-saved persona must not have too much access.
     contents = {SETTINGS: _with_settings(find_child(folder, SETTINGS), persona)}
     for name, text in ((SOUL, persona.soul), (INSTRUCTIONS, persona.instructions)):
-        if not (
-            (prose := find_child(folder, name)).exists() and read_prompt_file(prose) == text.strip()
-        ):
+        existing = find_child(folder, name)
+        if not (existing.exists() and read_prompt_file(existing) == text.strip()):
             contents[name] = well_formed(f"{text.strip()}\n").encode()
     for file, content in contents.items():
         _check_size(len(content), folder / file)
@@ -133,7 +144,7 @@ def save(persona: Persona) -> None:
 
 
 def remove(name: str) -> Path:
-    """Set the user's folder aside, whole, and say where. A built-in of that name comes back."""
+    """Move the user's folder into .removed, and return its new path."""
     if name not in _folders(user_folder()):
         load(name)
         raise UsageError(f"{name} is built in, so it cannot be removed.")
@@ -146,11 +157,11 @@ def remove(name: str) -> Path:
 
 
 def prompt_section(persona: Persona) -> str:
-    """The section of a prompt that says who the agent is."""
+    """Return the section of a prompt that says who the agent is."""
     sections = [
         f"# Who you are\n\nYou are {persona.name}. {persona.description}",
         persona.soul,
-        persona.instructions and f"# How you work\n\n{persona.instructions}",
+        f"# How you work\n\n{persona.instructions}" if persona.instructions else "",
     ]
     return "\n\n".join(section.strip() for section in sections if section)
 
@@ -164,7 +175,11 @@ def check_name(name: str) -> None:
 
 
 def check_agent(target: str | None) -> None:
-    """Not done on loading: a persona's files may come from a machine that has other agents."""
+    """Refuse a target whose agent is unknown.
+
+    Loading does not check this, because a persona's files may come from a machine with other
+    agents.
+    """
     from parley.engine.agents.roster import Roster
     from parley.engine.storage.database import Database
 
@@ -174,7 +189,7 @@ def check_agent(target: str | None) -> None:
 
 
 def read_prompt_file(file: Path) -> str:
-    """A file that goes into prompts."""
+    """Read a text file that goes into prompts, and refuse one that is too large."""
     if file.is_file():
         _check_size(file.stat().st_size, file)
     return with_lf(read_text(file)).strip()
@@ -194,7 +209,7 @@ def _folders(parent: Path) -> set[str]:
 
 
 def _read_folder(folder: Path) -> dict[str, object]:
-    """Only what the folder states."""
+    """Return the fields that a persona's folder sets, without defaults."""
     values = _read_settings(find_child(folder, SETTINGS)).model_dump(
         exclude_unset=True, exclude={"version"}
     )
@@ -223,7 +238,7 @@ def _validate(values: dict[str, object]) -> Persona:
 
 
 def _with_settings(file: Path, persona: Persona) -> bytes:
-    """The file's content with the persona's settings. What has not changed stays as it is typed."""
+    """Return persona.toml with the persona's settings. Unchanged lines stay as they were typed."""
     import tomlkit
 
     _read_settings(file)  # a file that is not valid is explained, and left as it is

@@ -1,4 +1,4 @@
-"""Having the assistant write a persona."""
+"""Has the assistant persona write or revise a persona."""
 
 import re
 
@@ -16,7 +16,7 @@ _FIELDS = ("description", "soul", "instructions")
 async def draft(
     project: Project, wish: str, *, name: str, current: Persona | None, target: str | None
 ) -> Persona:
-    """`current` or a new persona, with the texts that `target` writes for it. Nothing is saved."""
+    """Have an agent write a persona from `wish`, or revise `current`. Nothing is saved."""
     personas.check_name(name)
     if not wish.strip():
         raise UsageError("The wish is empty.", "Say what the persona should be good at.")
@@ -49,6 +49,7 @@ def _prompt(assistant: Persona, wish: str, name: str, current: Persona | None) -
 
 
 def _parse_reply(reply: str) -> dict[str, str]:
+    """Return the fields that the reply gives in tags. The last use of a tag counts."""
     texts = {}
     for tag in _FIELDS:
         before, closed, _ = reply.rpartition(f"</{tag}>")

@@ -14,13 +14,15 @@ logger = logging.getLogger(__name__)
 
 
 class Skill(NamedTuple):
+    """One of the user's skills, read from its SKILL.md."""
+
     name: str  # of its folder
     description: str
     text: str
 
 
 def available(persona: Persona) -> list[Skill]:
-    """The user's skills that `persona` may use. One that cannot be read is logged and left out."""
+    """Return the user's skills that `persona` may use. Unreadable ones are logged and skipped."""
     from parley.convert import markup
 
     skills = []
@@ -38,12 +40,12 @@ def available(persona: Persona) -> list[Skill]:
 
 
 def all_names() -> list[str]:
-    """All that a persona could be allowed."""
+    """List the names of the built-in skills and the user's."""
     return [*BUILT_IN, *(skill.name for skill in available(Persona(name="anyone")))]
 
 
 def unmatched_globs(persona: Persona, known: list[str]) -> list[str]:
-    """Those of its allowed and denied globs that match no skill."""
+    """Return the persona's allowed and denied globs that match no skill."""
     return [
         glob
         for glob in (*persona.allow, *persona.deny)
@@ -52,7 +54,7 @@ def unmatched_globs(persona: Persona, known: list[str]) -> list[str]:
 
 
 def prompt_section(skills: list[Skill]) -> str:
-    """The part of a prompt that holds `skills`. Empty when there are none."""
+    """Return the section of a prompt that holds `skills`, or "" if there are none."""
     return "\n\n".join(
         f"# Skill: {skill.name}\n\n{skill.description}\n\n{fenced(skill.text, 'markdown')}"
         for skill in skills

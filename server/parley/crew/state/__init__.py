@@ -1,1 +1,1 @@
-"""Sessions and what moves them. Each function is a part of a transaction, with no other I/O."""
+"""The state of sessions. Each function runs inside a transaction, and does no other I/O."""

@@ -1,4 +1,4 @@
-"""Questions for a human, and approvals, each good for one exact action, once."""
+"""Asks: questions for the user, and approvals. An approval allows one exact action, once."""
 
 import time
 from collections.abc import Collection
@@ -25,22 +25,28 @@ def create_ask(
     session: SessionRow,
     kind: Literal["question", "halt", "approval"],
     text: str,
-    **about: str,
+    **approval_fields: str,
 ) -> None:
-    identity, text = rows.new_id(), storable(text)
-    row = {"id": identity, "session": session.id, "at": time.time(), "status": "open"}
-    db.execute(asks.insert(), row | {"kind": kind, "text": text} | about)
-    said = f"{text}\n\n{fenced(about['detail'])}" if about else text
+    """Open a question or approval, log it, and notify the session's thread."""
+    ask_id = rows.new_id()
+    text = storable(text)
+    row = {"id": ask_id, "session": session.id, "at": time.time(), "status": "open"}
+    db.execute(asks.insert(), row | {"kind": kind, "text": text} | approval_fields)
+    event = f"{text}\n\n{fenced(approval_fields['detail'])}" if approval_fields else text
     sender = rows.CREW if kind == "halt" else rows.label(session)
-    why = "asks for approval" if about else "asks the user"
-    rows.log(db, session.id, "event", said, sender=sender, why=why)
-    rows.notify(db, session, text, identity)
+    why = "asks for approval" if approval_fields else "asks the user"
+    rows.log(db, session.id, "event", event, sender=sender, why=why)
+    rows.notify(db, session, text, ask_id)
 
 
 def check_approval(
     db: Connection, session: SessionRow, action: ToolAction, granted: Collection[str]
 ) -> PermissionDecision:
-    """`granted` holds the approvals that this turn was told of as it began."""
+    """Allow an action that the user approved.
+
+    Otherwise refuse it, and ask for approval. `granted` holds the ids of the approvals that this
+    turn was told of as it began.
+    """
     if len(action.detail) > MAX_ACTION_CHARACTERS or storable(action.detail) != action.detail:
         return PermissionDecision(
             False, "Nobody could review this. Do it in smaller steps, of plain text."
@@ -66,32 +72,32 @@ def check_approval(
     return PermissionDecision(False, _WAIT)
 
 
-def answer(db: Connection, written: str, text: str, sender: str = "user") -> str:
-    """Returns the session that asked."""
-    asked = _find_open(db, written, approval=False)
+def answer(db: Connection, prefix: str, text: str, sender: str = "user") -> str:
+    """Answer the question whose id starts with `prefix`. Return its session's id."""
+    asked = _find_open(db, prefix, approval=False)
     _set_status(db, asked.id, "closed")
     # On one line, so that nothing in an agent's question can pass for the answer.
-    words = f"Question: {headline(asked.text, 300)}\n\nAnswer: {text}"
-    lifecycle.tell_with_new_budget(db, asked.session, words, sender=sender, why="answer")
+    message = f"Question: {headline(asked.text, 300)}\n\nAnswer: {text}"
+    lifecycle.tell_with_new_budget(db, asked.session, message, sender=sender, why="answer")
     return str(asked.session)
 
 
 def decide(
-    db: Connection, written: str, allow: bool, reason: str | None = None, sender: str = "user"
+    db: Connection, prefix: str, allow: bool, reason: str | None = None, sender: str = "user"
 ) -> str:
-    """Returns the session that asked."""
-    asked = _find_open(db, written, approval=True)
+    """Approve or deny the action whose id starts with `prefix`. Return its session's id."""
+    asked = _find_open(db, prefix, approval=True)
     _set_status(db, asked.id, "approved" if allow else "denied")
     verdict = "Approved. Do exactly this, once:" if allow else "Denied. Do not do this:"
-    words = "\n\n".join(filter(None, (verdict, fenced(asked.detail), reason)))
+    message = "\n\n".join(filter(None, (verdict, fenced(asked.detail), reason)))
     lifecycle.tell_with_new_budget(
-        db, asked.session, words, sender=sender, why="approval" if allow else "denial"
+        db, asked.session, message, sender=sender, why="approval" if allow else "denial"
     )
     return str(asked.session)
 
 
-def _find_open(db: Connection, written: str, *, approval: bool) -> SessionRow:
-    asked = rows.find_by_prefix(db, asks.c.id, written, "request", "inbox")
+def _find_open(db: Connection, prefix: str, *, approval: bool) -> rows.AskRow:
+    asked = rows.find_by_prefix(db, asks.c.id, prefix, "request", "inbox")
     if asked.status != "open":
         raise UsageError(f"{asked.id} has already been settled.")
     if approval and asked.kind != "approval":

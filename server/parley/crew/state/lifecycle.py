@@ -1,4 +1,4 @@
-"""Starting a session, speaking to it, and the one rule that gives it its state between turns."""
+"""Creates, messages, stops and deletes sessions, and sets their state between turns."""
 
 import time
 
@@ -32,18 +32,33 @@ def create(
     parent: SessionRow | None = None,
     session: str | None = None,
 ) -> str:
-    """A Dormant session, which a message will wake."""
-    session, now = session or rows.new_id(), time.time()
-    place = {"root": parent.root if parent else session, "parent": parent.id if parent else None}
-    who = {"persona": persona, "access": access, "target": target}
-    about = {"title": headline(rows.masked(title)), "folder": folder, "thread": thread}
-    times = {"created": now, "updated": now, "renewed": now}
-    db.execute(sessions.insert(), {"id": session, "state": "Dormant"} | place | who | about | times)
+    """Create a Dormant session, and return its id. A message will wake it."""
+    session = session or rows.new_id()
+    now = time.time()
+    values = {
+        "id": session,
+        "root": parent.root if parent else session,
+        "parent": parent.id if parent else None,
+        "state": "Dormant",
+        "persona": persona,
+        "access": access,
+        "target": target,
+        "title": headline(rows.masked(title)),
+        "folder": folder,
+        "thread": thread,
+        "created": now,
+        "updated": now,
+        "renewed": now,
+    }
+    db.execute(sessions.insert(), values)
     return session
 
 
 def tell_from_human(db: Connection, session: str, text: str, *, sender: str, why: str) -> None:
-    """A human's words answer the session's open questions, and let it ask again what was denied."""
+    """Send the user's message.
+
+    It closes the open questions, and lets denied actions be asked for again.
+    """
     questions = (asks.c.kind != "approval") & (asks.c.status == "open")
     settled = (asks.c.session == session) & (questions | (asks.c.status == "denied"))
     db.execute(asks.update().where(settled).values(status="closed"))
@@ -51,7 +66,7 @@ def tell_from_human(db: Connection, session: str, text: str, *, sender: str, why
 
 
 def tell_with_new_budget(db: Connection, session: str, text: str, *, sender: str, why: str) -> None:
-    """A message with a new budget, as only a human's or a mission's is."""
+    """Send a message that renews the session's budget, as only a user's or mission's does."""
     rows.update(db, session, renewed=time.time(), stalls=0, stopped=False)
     tell(db, session, text, sender=sender, why=why)
 
@@ -59,23 +74,27 @@ def tell_with_new_budget(db: Connection, session: str, text: str, *, sender: str
 def tell(
     db: Connection, session: str, text: str, *, sender: str, why: str, awaited: bool = False
 ) -> int:
+    """Add a message to a session's log and update its state. Return the entry's number."""
     number = rows.log(db, session, "message", text, sender=sender, why=why, awaited=awaited)
     update_state(db, session)
     return number
 
 
 def update_state(db: Connection, session: str, *, pause: float = 0) -> None:
-    """Give a session the state that its affairs call for, unless a turn is in progress."""
+    """Set a session's state from its messages, asks and todos, unless a turn is running.
+
+    A session that only has open todos is woken after `pause` seconds.
+    """
     row = rows.get(db, session)
     if row.lease:
         return
-    state, has_news = _next_state(db, row)
+    state = _next_state(db, row)
     if state == "Idle":
-        schedule_wake(db, row, 0 if has_news else pause)
+        schedule_wake(db, row, 0 if _has_messages_to_read(db, row) else pause)
         return
     rows.update(db, session, state=state, wake_at=None, note="")
     if row.stopped:
-        # What it had not read becomes history, and is no order to follow when it starts again.
+        # Mark its messages as read, so that it does not act on them when it starts again.
         rows.update(db, session, note="Stopped.", read=row.logged)
         deliver_reply(db, row, "It was stopped before it finished.", true())
     elif state == "Done":
@@ -84,52 +103,65 @@ def update_state(db: Connection, session: str, *, pause: float = 0) -> None:
 
 
 def schedule_wake(db: Connection, row: SessionRow, seconds: float, note: str = "") -> None:
+    """Make a session Idle, with its next turn due in `seconds`."""
     wake_at = time.time() + seconds
     rows.update(db, row.id, state="Idle", wake_at=wake_at, wake=row.wake + 1, note=note)
 
 
-def _next_state(db: Connection, row: SessionRow) -> tuple[State, bool]:
-    if row.stopped:
-        return "Done", False
+def _next_state(db: Connection, row: SessionRow) -> State:
+    """Return the state that a session should have between turns. The first rule that fits wins."""
     asked = set(db.scalars(select(asks.c.kind).filter_by(session=row.id, status="open")))
-    if "halt" in asked:
-        return "AwaitingHuman", False
-    owed = set(db.scalars(select(awaited_replies.c.blocks).filter_by(session=row.id)))
-    unread = set(db.scalars(select(entries.c.awaited).where(rows.unread(row))))
-    # Results are read together, once all are in. Any other message wakes it whatever it waits
-    # for, and so two sessions that consult each other both answer.
-    if False in unread or (unread and True not in owed):
-        return "Idle", True
-    waits: list[tuple[object, State]] = [
+    blocks = db.scalars(select(awaited_replies.c.blocks).filter_by(session=row.id)).all()
+    rules: list[tuple[object, State]] = [
+        (row.stopped, "Done"),
+        ("halt" in asked, "AwaitingHuman"),
+        (_has_messages_to_read(db, row), "Idle"),
         ("approval" in asked, "AwaitingApproval"),
         (asked, "AwaitingHuman"),
+        (any(blocks), "AwaitingPeer"),
         # Once a turn brings no progress, the todos that are left depend on a child.
-        (True in owed or (owed and row.stalls), "AwaitingPeer"),
+        (blocks and row.stalls, "AwaitingPeer"),
         (any(not todo["done"] for todo in row.todos), "Idle"),
-        (owed, "AwaitingPeer"),
+        (blocks, "AwaitingPeer"),
         (row.parent or row.todos, "Done"),
     ]
-    return next((state for holds, state in waits if holds), "Dormant"), False
+    return next((state for fits, state in rules if fits), "Dormant")
+
+
+def _has_messages_to_read(db: Connection, row: SessionRow) -> bool:
+    """Whether unread messages should wake the session now.
+
+    Awaited replies are read together, once none that blocks is missing. Any other message wakes
+    the session whatever it waits for, so two sessions that consult each other both answer.
+    """
+    are_awaited = db.scalars(select(entries.c.awaited).where(rows.unread(row))).all()
+    if not are_awaited:
+        return False
+    blocks = awaited_replies.select().filter_by(session=row.id, blocks=True)
+    return not all(are_awaited) or db.execute(blocks).first() is None
 
 
 def deliver_reply(db: Connection, peer: SessionRow, text: str, due: ColumnElement[bool]) -> None:
-    """Settle those of `peer`'s debts that are `due`."""
-    paid = awaited_replies.delete().where((awaited_replies.c.peer == peer.id) & due)
-    owed = db.execute(paid.returning(awaited_replies.c.session, awaited_replies.c.entry)).all()
-    for creditor in sorted({debt.session for debt in owed}):  # once, however often it asked
+    """Send `text` to the sessions that await a reply from `peer` and match `due`."""
+    removal = awaited_replies.delete().where((awaited_replies.c.peer == peer.id) & due)
+    waiting = db.execute(
+        removal.returning(awaited_replies.c.session, awaited_replies.c.entry)
+    ).all()
+    for recipient in sorted({each.session for each in waiting}):  # once, however often it asked
         words = rows.masked(text) or "It said nothing."
-        why = "result" if (creditor, None) in owed else "answer"
-        tell(db, creditor, words, sender=rows.label(peer), why=why, awaited=True)
+        why = "result" if (recipient, None) in waiting else "answer"
+        tell(db, recipient, words, sender=rows.label(peer), why=why, awaited=True)
 
 
 def abort_turn(db: Connection, session: str) -> None:
-    """End the turn in progress, with no effect. Its worker sees the lease gone."""
+    """End the running turn without applying its effects. Its worker sees that the lease is gone."""
     rows.log(db, session, "event", _CUT_OFF)
     db.execute(asks.update().filter_by(session=session, status="started").values(status="cut"))
     rows.update(db, session, lease=None, draft="")
 
 
 def stop(db: Connection, session: str) -> None:
+    """Stop a session and all those below it, and close their open asks."""
     if (row := rows.get(db, session)).state not in INACTIVE_STATES:
         if row.lease:
             abort_turn(db, session)
@@ -148,13 +180,12 @@ def has_pending_work(db: Connection, session: str) -> bool:
     below = select(sessions.c.id, sessions.c.state).filter_by(id=session).cte(recursive=True)
     children = select(sessions.c.id, sessions.c.state).where(sessions.c.parent == below.c.id)
     tree = below.union_all(children)
-    return (
-        db.scalar(select(tree.c.id).where(tree.c.state.not_in(INACTIVE_STATES)).limit(1))
-        is not None
-    )
+    active = select(tree.c.id).where(tree.c.state.not_in(INACTIVE_STATES))
+    return db.scalar(active.limit(1)) is not None
 
 
 def delete(db: Connection, row: SessionRow) -> None:
+    """Delete a root session and its whole tree. Refuse if any of it has pending work."""
     if row.parent:
         raise UsageError(f"{rows.label(row)} is part of a tree.", f"Delete {row.root}.")
     if has_pending_work(db, row.id):

@@ -1,4 +1,4 @@
-"""What has been spent, and whether another turn may start."""
+"""Adds up what sessions have used, and checks it against their budget and the daily cap."""
 
 import time
 
@@ -21,38 +21,45 @@ def total_used(db: Connection, *conditions: ColumnElement[bool]) -> Used:
 
 
 def used_today(db: Connection) -> Used:
+    """Return what the whole crew has used in the last 24 hours."""
     return total_used(db, spending.c.at > time.time() - DAY)
 
 
 def used_of_budget(db: Connection, session: SessionRow) -> Used:
+    """Return what a session has used since its budget was last renewed."""
     return total_used(db, spending.c.session == session.id, spending.c.at >= session.renewed)
 
 
 def children_started(db: Connection, session: SessionRow) -> int:
+    """Count the sessions that this one has started since its budget was last renewed."""
     recent = (sessions.c.parent == session.id) & (sessions.c.created >= session.renewed)
     return db.execute(select(func.count()).where(recent)).scalar_one()
 
 
 def cap_reached(db: Connection, cap: DailyCap) -> str | None:
+    """Return a sentence that names the daily cap that is reached, or None."""
     today = used_today(db)
     limits = {
         count(cap.turns, "turn"): today.turns >= cap.turns,
         _minutes(cap.time): today.seconds >= cap.time,
         f"${cap.cost:g}": today.cost >= cap.cost,
     }
-    reached = next((words for words, holds in limits.items() if holds), None)
-    return reached and f"The crew has reached its cap of {reached} in 24 hours."
+    for limit, is_reached in limits.items():
+        if is_reached:
+            return f"The crew has reached its cap of {limit} in 24 hours."
+    return None
 
 
 def reason_to_halt(
-    db: Connection, session: SessionRow, budget: Budget, has_news: bool
+    db: Connection, session: SessionRow, budget: Budget, has_messages: bool
 ) -> str | None:
+    """Return why a session must ask the user before its next turn, or None."""
     spent = used_of_budget(db, session)
     if spent.turns >= budget.turns:
         return f"It has used its budget of {count(budget.turns, 'turn')}."
     if spent.seconds >= budget.time:
         return f"It has used its budget of {_minutes(budget.time)}."
-    if session.stalls >= MAX_STALLS and not has_news:
+    if session.stalls >= MAX_STALLS and not has_messages:
         return f"It has made no progress in {MAX_STALLS} turns."
     return None
 

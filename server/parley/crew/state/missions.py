@@ -1,4 +1,4 @@
-"""Missions, and starting one run of one."""
+"""Reads and updates missions, and starts a run of one."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from parley.crew.state import lifecycle, limits, rows
 from parley.crew.tables import missions
 
 
-def find_all(db: Connection, /, **having: str) -> list[Mission]:
-    found = db.execute(missions.select().filter_by(**having).order_by(missions.c.name))
+def find_all(db: Connection, /, **filters: str) -> list[Mission]:
+    found = db.execute(missions.select().filter_by(**filters).order_by(missions.c.name))
     return [Mission(**row, paused=row["next_at"] is None) for row in found.mappings()]
 
 
@@ -31,7 +31,10 @@ def update(db: Connection, name: str, **values: object) -> Mission:
 def run(
     db: Connection, mission: Mission, create: Callable[[Connection], str], cap: DailyCap, now: float
 ) -> Mission:
-    """Raises `UsageError`, before it changes anything, if the mission may not run now."""
+    """Send the mission's prompt to a new or reused session.
+
+    If it may not run now, this raises `UsageError` before it changes anything.
+    """
     last = rows.get(db, mission.session) if mission.session else None
     if last and lifecycle.has_pending_work(db, last.id):
         raise UsageError(
@@ -40,11 +43,14 @@ def run(
     if reached := limits.cap_reached(db, cap):
         raise UsageError(reached)
     if not (mission.reuse and last and _can_reuse(last, mission)):
-        session, note = create(db), "Started a new session."
+        session = create(db)
+        note = "Started a new session."
     elif last.stopped:
-        session, note = create(db), f"Started a new session, as {rows.label(last)} was stopped."
+        session = create(db)
+        note = f"Started a new session, as {rows.label(last)} was stopped."
     else:
-        session, note = last.id, "Woke its session."
+        session = last.id
+        note = "Woke its session."
     lifecycle.tell_with_new_budget(
         db, session, mission.prompt, sender=f"mission:{mission.name}", why="task"
     )
@@ -52,5 +58,8 @@ def run(
 
 
 def _can_reuse(session: rows.SessionRow, mission: Mission) -> bool:
-    """The mission may have been edited since that session began."""
-    return all(getattr(session, x) == getattr(mission, x) for x in ("persona", "folder", "thread"))
+    """Whether the session still fits the mission, which may have been edited since."""
+    return all(
+        getattr(session, field) == getattr(mission, field)
+        for field in ("persona", "folder", "thread")
+    )

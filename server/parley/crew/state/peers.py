@@ -1,4 +1,4 @@
-"""What passes between the sessions of one tree."""
+"""Tasks, questions and messages between the sessions of one tree."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +13,8 @@ from parley.crew.tables import awaited_replies, sessions
 
 @dataclass(frozen=True)
 class ChildSession:
+    """A session that a turn has asked to start. With `blocks`, the parent waits for its result."""
+
     id: str
     persona: str
     target: str | None
@@ -23,6 +25,7 @@ class ChildSession:
 
 
 def start(db: Connection, parent: SessionRow, child: ChildSession) -> None:
+    """Create a child session, give it its task, and record that the parent awaits its result."""
     lifecycle.create(
         db,
         session=child.id,
@@ -45,6 +48,7 @@ def send(db: Connection, sender: SessionRow, peer: str, text: str, why: str) -> 
 
 
 def consult(db: Connection, asker: SessionRow, peer: str, question: str) -> None:
+    """Send a peer a question, and record that the asker awaits its reply."""
     asked = rows.get(db, peer)
     entry: int | None = _forward(db, asker, asked, question, "consult")
     if asked.parent == asker.id and asked.state == "Done" and not asked.stopped:
@@ -55,7 +59,7 @@ def consult(db: Connection, asker: SessionRow, peer: str, question: str) -> None
         {"session": asker.id, "peer": peer, "entry": entry, "blocks": True},
     )
     if asked.stopped:
-        lifecycle.update_state(db, peer)  # which answers for it
+        lifecycle.update_state(db, peer)  # which replies that it was stopped
 
 
 def report_to_user(db: Connection, sender: SessionRow, text: str, why: str) -> None:
@@ -63,11 +67,13 @@ def report_to_user(db: Connection, sender: SessionRow, text: str, why: str) -> N
     rows.notify(db, sender, text)
 
 
-def find_peer(db: Connection, session: SessionRow, written: str) -> SessionRow | None:
-    """Another session of the same tree: by its id, or the latest one of that persona."""
-    persona, _, identity = written.rpartition("#")
+def find_peer(db: Connection, session: SessionRow, name: str) -> SessionRow | None:
+    """Find another session of the same tree by its id, or the latest one of that persona."""
+    persona, _, id_or_persona = name.rpartition("#")
     others = sessions.select().filter_by(root=session.root).where(sessions.c.id != session.id)
-    matches = (sessions.c.id == identity) | ((sessions.c.persona == identity) & (not persona))
+    matches = (sessions.c.id == id_or_persona) | (
+        (sessions.c.persona == id_or_persona) & (not persona)
+    )
     return db.execute(others.where(matches).order_by(sessions.c.created.desc())).first()
 
 
@@ -76,6 +82,7 @@ def depth(db: Connection, session: SessionRow) -> int:
 
 
 def _forward(db: Connection, sender: SessionRow, peer: SessionRow, text: str, why: str) -> int:
+    """Log a message in the sender's session, and deliver it. Return its number in the peer's."""
     name = rows.label(sender)
     rows.log(db, sender.id, "event", text, sender=name, why=f"to {rows.label(peer)}: {why}")
     return lifecycle.tell(db, peer.id, text, sender=name, why=why)

@@ -1,4 +1,4 @@
-"""A session's row, and its log."""
+"""Reads and writes a session's row and its log."""
 
 import secrets
 import time
@@ -13,7 +13,12 @@ from parley.core.text import storable
 from parley.crew.results import EntryKind
 from parley.crew.tables import entries, notices, received_messages, sessions
 
-SessionRow: TypeAlias = Row[*tuple[Any, ...]]
+AnyRow: TypeAlias = Row[*tuple[Any, ...]]
+# SQLAlchemy's rows are untyped, so these only tell the reader which table a row is from.
+SessionRow: TypeAlias = AnyRow
+EntryRow: TypeAlias = AnyRow
+AskRow: TypeAlias = AnyRow
+PostRow: TypeAlias = AnyRow
 
 CREW = "crew"  # the sender of what Parley itself says
 
@@ -23,15 +28,17 @@ def new_id() -> str:
 
 
 def label(session: SessionRow) -> str:
+    """Return a session's name, PERSONA#ID."""
     return f"{session.persona}#{session.id}"
 
 
 def masked(text: str) -> str:
-    """For what may go to another vendor's agent, to a chat or into a list."""
+    """Mask the secrets in text that may go to another vendor's agent, to a chat or into a list."""
     return storable(without_secrets(text))
 
 
 def unread(session: SessionRow) -> ColumnElement[bool]:
+    """Return the SQL condition for the messages that a session has not read."""
     is_later = entries.c.number > session.read
     return and_(entries.c.session == session.id, entries.c.kind == "message", is_later)
 
@@ -40,19 +47,20 @@ def get(db: Connection, session: str) -> SessionRow:
     return db.execute(sessions.select().where(sessions.c.id == session)).one()
 
 
-def find(db: Connection, written: str) -> SessionRow:
-    """The session that a user means by an id, the start of one, or PERSONA#ID."""
-    return find_by_prefix(db, sessions.c.id, written.rpartition("#")[2], "session", "sessions")
+def find(db: Connection, name: str) -> SessionRow:
+    """Find the session that a user means by an id, the start of one, or PERSONA#ID."""
+    return find_by_prefix(db, sessions.c.id, name.rpartition("#")[2], "session", "sessions")
 
 
 def find_by_prefix(
-    db: Connection, ids: Column[str], start: str, noun: str, command: str
-) -> SessionRow:
-    query = ids.table.select().where(ids.startswith(start, autoescape=True)).limit(2)
-    found = db.execute(query).all() if start else []
+    db: Connection, ids: Column[str], prefix: str, noun: str, command: str
+) -> AnyRow:
+    """Return the one row whose id starts with `prefix`. `noun` and `command` are for the error."""
+    query = ids.table.select().where(ids.startswith(prefix, autoescape=True)).limit(2)
+    found = db.execute(query).all() if prefix else []
     if len(found) != 1:
         problem = f"Several {noun}s start with" if found else f"There is no {noun}"
-        raise UsageError(f"{problem} {start!r}.", f"`parley crew {command}` lists them.")
+        raise UsageError(f"{problem} {prefix!r}.", f"`parley crew {command}` lists them.")
     return found[0]
 
 
@@ -73,7 +81,7 @@ def log(
     awaited: bool = False,
     files: Mapping[str, str] = {},
 ) -> int:
-    """Add an entry, and return its number."""
+    """Add an entry to a session's log, and return its number."""
     counted = sessions.update().where(sessions.c.id == session).values(logged=sessions.c.logged + 1)
     number: int = db.execute(counted.returning(sessions.c.logged)).scalar_one()
     words = {"sender": storable(sender), "why": storable(why), "text": storable(text)}
@@ -82,8 +90,8 @@ def log(
     return number
 
 
-def record_receipt(db: Connection, thread: str, message: str) -> bool:
-    """Note a message's id as heard, and say whether it is new."""
+def mark_received(db: Connection, thread: str, message: str) -> bool:
+    """Record a message's id. Return False if it was recorded before."""
     if db.execute(received_messages.select().filter_by(thread=thread, id=message)).first():
         return False
     db.execute(received_messages.insert().values(thread=thread, id=message))

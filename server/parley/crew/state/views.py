@@ -1,4 +1,4 @@
-"""Sessions as users see them."""
+"""Builds the results that show sessions, transcripts and asks to users."""
 
 import os
 import re
@@ -21,51 +21,58 @@ M = TypeVar("M", bound=Model)
 PAGE_SIZE = 500
 
 
-def session(db: Connection, identity: str) -> results.CrewSession:
-    return _to_model(results.CrewSession, rows.get(db, identity))
+def session(db: Connection, session_id: str) -> results.CrewSession:
+    return _to_model(results.CrewSession, rows.get(db, session_id))
 
 
-def list_sessions(db: Connection, wanted: ListSessions) -> results.CrewSessions:
-    words, limit = wanted.words.casefold().split(), wanted.limit
+def list_sessions(db: Connection, request: ListSessions) -> results.CrewSessions:
+    """List the newest trees that match the request, each parent before its children."""
+    words = request.words.casefold().split()
+    limit = request.limit
     roots = select(sessions.c.root).group_by(sessions.c.root)
-    if folder := wanted.folder:
+    if folder := request.folder:
         below = sessions.c.folder.startswith(folder.rstrip(os.sep) + os.sep, autoescape=True)
         roots = roots.where((sessions.c.folder == folder) | below)
     recent = db.scalars(roots.order_by(func.max(sessions.c.created).desc())).all()
-    fitting = _matching_ids(db, words, wanted.state) if words or wanted.state else None
-    recent = [root for root in recent if fitting is None or root in fitting]
+    matching = _matching_ids(db, words, request.state) if words or request.state else None
+    recent = [root for root in recent if matching is None or root in matching]
     members = select(*(sessions.c[name] for name in results.ListedSession.model_fields))
     members = members.where(sessions.c.root.in_(recent[:limit]))
     children: dict[str | None, list[SessionRow]] = defaultdict(list)
     for row in db.execute(members.order_by(sessions.c.created)):
-        if fitting is None or row.id in fitting:
+        if matching is None or row.id in matching:
             children[row.parent].append(row)
     children[None].reverse()
 
-    def beneath(parent: str | None) -> Iterator[results.ListedSession]:
+    def descendants(parent: str | None) -> Iterator[results.ListedSession]:
         for row in children[parent]:
             yield _to_model(results.ListedSession, row)
-            yield from beneath(row.id)
+            yield from descendants(row.id)
 
-    return results.CrewSessions(sessions=list(beneath(None)), more=len(recent) > limit)
+    return results.CrewSessions(sessions=list(descendants(None)), more=len(recent) > limit)
 
 
 def _matching_ids(db: Connection, words: list[str], state: results.State | None) -> set[str]:
-    """Those that fit, and those above them. Not in SQL: SQLite folds the case of ASCII alone."""
+    """Return the ids of the matching sessions and their ancestors.
+
+    The match is not done in SQL, because SQLite ignores case only for ASCII.
+    """
     column = sessions.c
     about = column.title + " " + column.persona + "#" + column.id + " " + column.folder
     every = db.execute(select(column.id, column.parent, column.state, about)).all()
-    parents, found = {each.id: each.parent for each in every}, set()
-    for identity, _, own_state, text in every:
+    parents = {each.id: each.parent for each in every}
+    found = set()
+    for session_id, _, own_state, text in every:
         if state in (None, own_state) and all(word in text.casefold() for word in words):
-            while identity:
-                found.add(identity)
-                identity = parents[identity]  # noqa: PLW2901
+            while session_id:
+                found.add(session_id)
+                session_id = parents[session_id]  # noqa: PLW2901
     return found
 
 
-def transcript(db: Connection, written: str, after: int) -> results.Transcript:
-    row = rows.find(db, written)
+def transcript(db: Connection, name: str, after: int) -> results.Transcript:
+    """Return a session with one page of its log, starting after entry number `after`."""
+    row = rows.find(db, name)
     later = entries.select().filter_by(session=row.id).where(entries.c.number > after)
     page = db.execute(later.order_by(entries.c.number).limit(PAGE_SIZE))
     return results.Transcript(
@@ -82,7 +89,8 @@ def transcript(db: Connection, written: str, after: int) -> results.Transcript:
     )
 
 
-def _is_markdown(entry: SessionRow) -> bool:
+def _is_markdown(entry: rows.EntryRow) -> bool:
+    """Whether an agent wrote the entry. Text from anyone else is shown as it was typed."""
     if entry.kind == "message":
         return bool(re.fullmatch(r"[\w-]+#\w+", entry.sender))
     return entry.kind in ("reply", "brief")
@@ -104,6 +112,6 @@ def count_by_state(db: Connection) -> dict[results.State, int]:
     return dict(db.execute(counts).all())
 
 
-def _to_model(model: type[M], row: SessionRow, **others: object) -> M:
+def _to_model(model: type[M], row: rows.AnyRow, **others: object) -> M:
     stored = {name: row._mapping[name] for name in model.model_fields if name not in others}
     return model.model_validate(stored | others)

@@ -1,4 +1,4 @@
-"""A session's log as a prompt shows it, and the brief that replaces its older part."""
+"""Formats a session's log for a prompt, and replaces its older part with a summary, the brief."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from parley.core.text import count, fenced, headline, storable
 from parley.crew.requests import MAX_MESSAGE_CHARACTERS
 from parley.crew.state import rows
-from parley.crew.state.rows import SessionRow
+from parley.crew.state.rows import EntryRow, SessionRow
 from parley.crew.state.turns import TurnLease
 from parley.crew.tables import entries
 
@@ -25,61 +25,66 @@ apart from what agents said. Reply in at most 800 words, with these four Markdow
 nothing else: "## Goal", "## Progress", "## Decisions", "## Next steps"."""
 
 
-def since_brief(db: Connection, session: SessionRow) -> Sequence[SessionRow]:
+def since_brief(db: Connection, session: SessionRow) -> Sequence[EntryRow]:
+    """Return the entries that the session's brief does not cover."""
     span = entries.c.number.between(session.briefed + 1, session.logged)
     query = entries.select().filter_by(session=session.id).where(span, entries.c.kind != "brief")
     return db.execute(query.order_by(entries.c.number)).all()
 
 
-def already_read(session: SessionRow, log: Sequence[SessionRow], after: int) -> list[SessionRow]:
-    """The entries after that one, but for the messages that it has yet to read."""
+def already_read(session: SessionRow, log: Sequence[EntryRow], after: int) -> list[EntryRow]:
+    """Return the entries after number `after`, without the messages that are still unread."""
     later = (entry for entry in log if entry.number > after)
     return [entry for entry in later if entry.kind != "message" or entry.number <= session.read]
 
 
-def render(session: SessionRow, shown: Sequence[SessionRow]) -> str:
-    """Only the sender stands outside quotes and fences, so nobody can write as another."""
+def render(session: SessionRow, shown: Sequence[EntryRow]) -> str:
+    """Format entries for a prompt. Only the sender is outside quotes, so nobody can forge one."""
 
-    def one(entry: SessionRow) -> str:
+    def render_entry(entry: EntryRow) -> str:
         if entry.kind == "tool":
             return f"You used a tool: {_quoted(entry.text)}"
         who = "You" if entry.sender == rows.label(session) else f"From {headline(entry.sender)}"
         why = f", {_quoted(entry.why)}" if entry.why else ""
         return f"{who}{why}:\n{fenced(_truncate(entry.text, MAX_ENTRY_CHARACTERS))}"
 
-    return "\n\n".join(map(one, shown))
+    return "\n\n".join(map(render_entry, shown))
 
 
 def batches_to_compact(
-    session: SessionRow, log: Sequence[SessionRow], context: int
-) -> Iterator[list[SessionRow]]:
-    """The entries to replace with a brief, in parts that a compactor can take. None if all fit."""
+    session: SessionRow, log: Sequence[EntryRow], context: int
+) -> Iterator[list[EntryRow]]:
+    """Yield the entries to summarise, in batches that fit a prompt. Yield none if the log fits."""
     sizes = {entry.number: len(render(session, [entry])) for entry in log}
     older = [entry.number for entry in already_read(session, log, session.briefed)]
     if sum(sizes[number] for number in older) <= context:
         return
     kept = 0
-    while (kept := kept + sizes[older[-1]]) <= context * KEPT_SHARE:
-        older.pop()
-    part: list[SessionRow] = []
+    while kept + sizes[older[-1]] <= context * KEPT_SHARE:
+        kept += sizes[older.pop()]
+    batch: list[EntryRow] = []
     room = 2 * context
     for entry in (entry for entry in log if entry.number <= older[-1]):
-        if part and sizes[entry.number] > room:
-            yield part
-            part, room = [], 2 * context
-        part.append(entry)
+        if batch and sizes[entry.number] > room:
+            yield batch
+            batch = []
+            room = 2 * context
+        batch.append(entry)
         room -= sizes[entry.number]
-    yield part
+    yield batch
 
 
-def compaction_prompt(session: SessionRow, brief: str, older: Sequence[SessionRow]) -> str:
+def compaction_prompt(session: SessionRow, brief: str, older: Sequence[EntryRow]) -> str:
     earlier = f"# The brief so far\n\n{fenced(brief)}" if brief else ""
     parts = (_SUMMARISE, earlier, "# The session", render(session, older))
     return rows.masked("\n\n".join(filter(None, parts)))
 
 
 def save_brief(db: Connection, lease: TurnLease, summary: str, through: int, author: str) -> str:
-    """The files come from the log itself, so that no model can forget or invent one."""
+    """Store a summary as the session's brief, with the files that it read and changed.
+
+    The file lists come from the log, so that no model can forget or invent one.
+    """
     session = lease.check(db)
     uses = select(entries.c.files).filter_by(session=session.id, kind="tool")
     touched: dict[str, dict[str, None]] = {"read": {}, "changed": {}}
@@ -98,6 +103,7 @@ def _quoted(text: str) -> str:
 
 
 def _truncate(text: str, limit: int) -> str:
+    """Shorten text to about `limit` characters by cutting out its middle."""
     if (excess := len(text) - limit) <= 0:
         return text
     return f"{text[: limit // 2]}\n[{count(excess, 'character')} left out]\n{text[-limit // 2 :]}"

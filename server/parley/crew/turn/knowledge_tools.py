@@ -1,4 +1,4 @@
-"""Tools for skills, memory and the wiki."""
+"""The agents' tools for skills, memory and the wiki."""
 
 import anyio
 from pydantic import Field
@@ -86,7 +86,8 @@ async def wiki_write(caller: ToolCaller, arguments: WikiWriteArguments) -> str:
             "This project limits which agents may see it, and every agent can read the wiki.",
             "Use your memory, which stays in the project.",
         )
-    wiki, author = Wiki(caller.settings.wiki_folder), rows.label(caller.lease.session)
+    wiki = Wiki(caller.settings.wiki_folder)
+    author = rows.label(caller.lease.session)
     page = await wiki.write(
         arguments.name, f"{arguments.text}\n", author=author, base=arguments.base
     )

@@ -1,4 +1,4 @@
-"""Which agent plays a persona in a folder, and with how much access."""
+"""Chooses the project, agent and access that a turn starts with."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ def lowest_access(*levels: Access) -> Access:
 
 
 def open_project(folder: str, database: Database) -> Project:
+    """Open the project in `folder`. Refuse a folder that holds credentials or Parley's files."""
     path = Path(folder).expanduser()
     if not path.is_absolute():
         raise UsageError(f"{folder} is not an absolute path.")
@@ -39,10 +40,13 @@ def open_project(folder: str, database: Database) -> Project:
 
 
 def choose_target(project: Project, target: str | None) -> Panelist:
-    """Without a target: the default agent if it can work in a crew, or the first that can."""
+    """Resolve `target`, which must be able to ask before it acts.
+
+    With no target, use the default agent if it can, or else the first one that can.
+    """
     roster = project.roster
-    able = [name for name, agent in roster.agents.items() if agent.supervisable]
-    remedy = f"A crew can use {', '.join(able)}."
+    usable = [name for name, agent in roster.agents.items() if agent.supervisable]
+    remedy = f"A crew can use {', '.join(usable)}."
     if target:
         if not (panelist := roster.panelist(target)).agent.supervisable:
             raise UsageError(f"{panelist.agent.name} cannot be made to ask before it acts.", remedy)
@@ -50,19 +54,22 @@ def choose_target(project: Project, target: str | None) -> Panelist:
     default = project.settings.default_agent
     if default and (panelist := roster.panelist(default)).agent.supervisable:
         return panelist
-    statuses = [roster.refine_status(roster.agents[name].status()) for name in able]
+    statuses = [roster.refine_status(roster.agents[name].status()) for name in usable]
     # With no substitute, the session waits for the quota of its usual agent.
-    spent = [status.name for status in statuses if status.state == "out_of_quota"]
-    if targets := choose_default_panel(statuses, 1, roster.quotas, roster.agents).targets or spent:
+    out_of_quota = [status.name for status in statuses if status.state == "out_of_quota"]
+    if (
+        targets := choose_default_panel(statuses, 1, roster.quotas, roster.agents).targets
+        or out_of_quota
+    ):
         return roster.panelist(targets[0])
     raise UsageError("No agent that can work in a crew is ready.", f"{remedy} Run `parley doctor`.")
 
 
 async def supervised_spec(
-    project: Project, panelist: Panelist, access: Access, by: Supervision
+    project: Project, panelist: Panelist, access: Access, supervision: Supervision
 ) -> Spec:
-    """How a turn's agent starts. Below full access, the read policy holds it."""
-    spec = replace(panelist.spec(project.folder), access=access, supervision=by)
+    """Return the spec that starts a turn's agent. Below full access, the read policy applies."""
+    spec = replace(panelist.spec(project.folder), access=access, supervision=supervision)
     if access == "full":
         return spec
     view = await anyio.to_thread.run_sync(project_view, project, panelist.agent, project.folder)

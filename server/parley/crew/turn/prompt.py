@@ -1,4 +1,4 @@
-"""A turn's prompt. Each turn starts its agent anew, so this is all that the agent knows."""
+"""Builds a turn's prompt. Each turn starts its agent anew, so this is all that it knows."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from parley.crew.personas import Persona, skills
 from parley.crew.results import Memory
 from parley.crew.state import rows
 from parley.crew.state.lifecycle import INACTIVE_STATES
-from parley.crew.state.rows import SessionRow
+from parley.crew.state.rows import EntryRow, SessionRow
 from parley.crew.tables import asks, awaited_replies, sessions
 from parley.crew.turn import history
 from parley.crew.turn.launch import lowest_access
@@ -50,7 +50,7 @@ page."""
 
 
 def fixed_sections(session: SessionRow, persona: Persona, access: Access) -> list[str]:
-    """The sections that seldom change. They come first, for a provider's prompt cache."""
+    """Return the sections that seldom change. They come first, for a provider's prompt cache."""
     audience = "the session that started you" if session.parent else "the user"
     rules = _RULES.format(
         label=rows.label(session),
@@ -60,17 +60,15 @@ def fixed_sections(session: SessionRow, persona: Persona, access: Access) -> lis
         audience=audience,
     )
     can_call = persona.may("delegate") or persona.may("consult")
-    experts = [each for each in personas.load_all()[0] if can_call and each.name != persona.name]
+    experts = [
+        f"{each.name} ({lowest_access(each.access, access)} access): {each.description}"
+        for each in personas.load_all()[0]
+        if can_call and each.name != persona.name
+    ]
     return [
         personas.prompt_section(persona),
         rules,
-        _list_section(
-            "Experts",
-            [
-                f"{e.name} ({lowest_access(e.access, access)} access): {e.description}"
-                for e in experts
-            ],
-        ),
+        _list_section("Experts", experts),
         _list_section(
             "Skills, to read with the skill tool",
             [f"{skill.name}: {skill.description}" for skill in skills.available(persona)],
@@ -79,47 +77,51 @@ def fixed_sections(session: SessionRow, persona: Persona, access: Access) -> lis
 
 
 def status_sections(db: Connection, session: SessionRow) -> list[str]:
+    """Return the sections on the session's todos, its peers and the replies that it awaits."""
     others = sessions.select().filter_by(root=session.root).where(sessions.c.id != session.id)
     peers = db.execute(others.order_by(sessions.c.created)).all()
-    forgotten = {p.id for p in peers[:-MAX_INACTIVE_PEERS] if p.state in INACTIVE_STATES} - {
-        session.parent
-    }
-    owing = set(db.scalars(select(awaited_replies.c.peer).filter_by(session=session.id)))
+    omitted = {peer.id for peer in peers[:-MAX_INACTIVE_PEERS] if peer.state in INACTIVE_STATES}
+    omitted.discard(session.parent)
+    awaited = set(db.scalars(select(awaited_replies.c.peer).filter_by(session=session.id)))
     asked = db.scalars(select(asks.c.text).filter_by(session=session.id, status="open"))
     return [
         _list_section(
             "Your todos", [f"[{'x' if t['done'] else ' '}] {t['text']}" for t in session.todos]
         ),
         _list_section(
-            "Other sessions", [_describe_peer(session, p) for p in peers if p.id not in forgotten]
+            "Other sessions", [_describe_peer(session, p) for p in peers if p.id not in omitted]
         ),
         _list_section(
             "Still to come",
-            [f"The answer of {rows.label(peer)}" for peer in peers if peer.id in owing]
+            [f"The answer of {rows.label(peer)}" for peer in peers if peer.id in awaited]
             + [f"The user's answer to: {text}" for text in asked],
         ),
     ]
 
 
-def history_sections(session: SessionRow, brief: str, known: Sequence[SessionRow]) -> list[str]:
+def history_sections(session: SessionRow, brief: str, entries: Sequence[EntryRow]) -> list[str]:
+    """Return the sections on the session's earlier turns."""
     return [
-        brief and f"# A brief of your earlier work\n\n{fenced(brief)}",
-        f"# So far\n\n{history.render(session, known)}" if known else "",
+        f"# A brief of your earlier work\n\n{fenced(brief)}" if brief else "",
+        f"# So far\n\n{history.render(session, entries)}" if entries else "",
     ]
 
 
 def new_sections(
-    session: SessionRow, news: Sequence[SessionRow], memories: Sequence[Memory]
+    session: SessionRow, messages: Sequence[EntryRow], memories: Sequence[Memory]
 ) -> list[str]:
+    """Return the last sections: the recalled memories and the new messages."""
     return [
         _list_section("You remember", [memory.text for memory in memories]),
-        f"# New\n\n{history.render(session, news) or 'Nothing. Go on with your open todos.'}",
+        f"# New\n\n{history.render(session, messages) or 'Nothing. Go on with your open todos.'}",
     ]
 
 
 def _describe_peer(session: SessionRow, peer: SessionRow) -> str:
-    kin = ", which started you," if peer.id == session.parent else ""
-    return f"{rows.label(peer)}{kin} is {'stopped' if peer.stopped else peer.state}: {peer.title}"
+    relation = ", which started you," if peer.id == session.parent else ""
+    return (
+        f"{rows.label(peer)}{relation} is {'stopped' if peer.stopped else peer.state}: {peer.title}"
+    )
 
 
 def _list_section(title: str, items: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Running a session's agent for one turn."""
+"""Runs a session's agent for one turn."""
 
 import logging
 import os
@@ -32,7 +32,6 @@ from parley.crew.edits import records
 from parley.crew.edits.guard import EditGuard
 from parley.crew.settings import CrewSettings
 from parley.crew.state import inbox, rows, turns
-from parley.crew.state.rows import SessionRow
 from parley.crew.state.turns import SupersededError, TurnLease
 from parley.crew.turn import history, prompt
 from parley.crew.turn.launch import choose_target, lowest_access, open_project, supervised_spec
@@ -53,32 +52,38 @@ logger = logging.getLogger(__name__)
 
 
 class TurnRunner:
+    """Runs one turn: it builds the prompt, follows the agent, and records the outcome."""
+
     def __init__(self, crew: Crew, lease: TurnLease, settings: CrewSettings) -> None:
-        self._crew, self._store, self._lease, self._settings = crew, crew.store, lease, settings
+        self._crew = crew
+        self._store = crew.store
+        self._lease = lease
+        self._settings = settings
         self._session = lease.session
         self._started = time.monotonic()
-        self._replies: list[Reply] = []  # those that shorten its log, and then its own
+        self._replies: list[Reply] = []  # those of compaction, and then the turn's own
         self._reply: Reply | None = None  # its own
-        self._wait = ""  # why its agent is waiting to try again, while it is
+        self._wait_reason = ""  # why its agent is waiting to try again, while it is
         self._changed_files = False
-        self._is_settled = False
+        self._has_ended = False
 
-    async def take(self) -> None:
-        """However it ends, the session is left in a state from which it can go on."""
+    async def run(self) -> None:
+        """Run the turn. However it ends, the session is left in a state from which it can go on."""
         try:
             async with background() as tasks:
                 tasks.start_soon(self._keep_saving)
                 with anyio.fail_after(self._settings.turn_timeout):
-                    await self._work()
+                    await self._run_agent()
         except Exception as error:
             await self._fail(unwrap_group(error))
         except anyio.get_cancelled_exc_class():  # the daemon is closing
             with anyio.CancelScope(shield=True):
-                await self._settle(lambda db: turns.release(db, self._lease))
+                await self._end(lambda db: turns.release(db, self._lease))
             raise
 
-    async def _work(self) -> None:
-        session, persona = self._session, personas.load(self._session.persona)
+    async def _run_agent(self) -> None:
+        session = self._session
+        persona = personas.load(self._session.persona)
         project = open_project(session.folder, self._crew.database)
         panelist = choose_target(project, session.target or persona.target)
         project.check_provider(panelist)
@@ -86,16 +91,16 @@ class TurnRunner:
         caller = ToolCaller(self._store, self._settings, project, self._lease, persona, access)
         server = ToolServer("crew", f"{self._crew.url}/mcp", secrets.token_urlsafe(32))
         seen = await self._store.read(records.seen_by, session.id)
-        guard = EditGuard(self._store, self._lease, project, seen, self._record)
+        guard = EditGuard(self._store, self._lease, project, seen, self._write)
         supervision = Supervision(server, self._approve, guard)
         spec = await supervised_spec(project, panelist, access, supervision)
         self._crew.callers[server.token] = caller
         try:
             async with panelist.agent.open(spec) as agent:  # it starts while its prompt is prepared
-                question = await self._prompt(caller, panelist)
+                question = await self._build_prompt(caller, panelist)
                 self._reply = reply = self._new_reply(panelist)
                 async with aclosing(reply.read(agent, question)) as steps:
-                    await self._listen(reply, steps, guard, project.folder)
+                    await self._follow_reply(reply, steps, guard, project.folder)
                 with anyio.CancelScope(shield=True):
                     await guard.close()
                     caller.effects.append(guard.explain_refusals)
@@ -104,18 +109,23 @@ class TurnRunner:
             del self._crew.callers[server.token]
             await guard.close()
 
-    async def _prompt(self, caller: ToolCaller, panelist: Panelist) -> str:
-        session, news, memories = self._session, self._lease.news, []
-        agent = panelist.agent.name  # `seat` may become the compactor's
-        brief, briefed = session.brief, session.briefed
+    async def _build_prompt(self, caller: ToolCaller, panelist: Panelist) -> str:
+        """Build the turn's prompt. A log that is too long is compacted first."""
+        session = self._session
+        messages = self._lease.messages
+        memories = []
+        agent = panelist.agent.name  # `panelist` may become the compactor's
+        brief = session.brief
+        briefed = session.briefed
         log = await self._store.read(history.since_brief, session)
         for older in history.batches_to_compact(session, log, self._settings.context):
             if compactor := self._settings.compactor:
                 panelist = caller.project.roster.panelist(compactor)
                 caller.project.check_provider(panelist)
-            brief, briefed = await self._compact(panelist, brief, older), older[-1].number
+            brief = await self._compact(panelist, brief, older)
+            briefed = older[-1].number
         if caller.persona.may("memory"):
-            about = " ".join(entry.text for entry in news) or session.title
+            about = " ".join(entry.text for entry in messages) or session.title
             owner = caller.memory_owner
             memories = await anyio.to_thread.run_sync(memory.recall, self._store, *owner, about)
         sections = [
@@ -123,12 +133,13 @@ class TurnRunner:
             await project_instructions(caller.project, [], []),
             *prompt.history_sections(session, brief, history.already_read(session, log, briefed)),
             *await self._store.read(prompt.status_sections, session),
-            *prompt.new_sections(session, news, memories),
+            *prompt.new_sections(session, messages, memories),
         ]
         text = "\n\n".join(filter(None, sections))
         return caller.project.restricted.for_agent(agent, text)
 
-    async def _compact(self, panelist: Panelist, brief: str, older: Sequence[SessionRow]) -> str:
+    async def _compact(self, panelist: Panelist, brief: str, older: Sequence[rows.EntryRow]) -> str:
+        """Have an agent fold `older` entries into the brief. Save and return the new brief."""
         spec = replace(panelist.spec(empty_folder(self._crew.database)), tools=False)
         question = history.compaction_prompt(self._session, brief, older)
         async with panelist.agent.open(spec) as agent:
@@ -145,15 +156,16 @@ class TurnRunner:
     @property
     def _draft(self) -> str:
         """What the agent has said since its last use of a tool."""
-        if self._wait:
-            return f"({waiting(self._wait)})"
+        if self._wait_reason:
+            return f"({waiting(self._wait_reason)})"
         return self._reply.message if self._reply else ""
 
-    async def _listen(
+    async def _follow_reply(
         self, reply: Reply, steps: AsyncGenerator[Progress], guard: EditGuard, folder: Path
     ) -> None:
+        """Read the agent's reply to its end, and log each use of a tool."""
         async for step in steps:
-            self._wait = step.reason if isinstance(step, Waiting) else ""
+            self._wait_reason = step.reason if isinstance(step, Waiting) else ""
             if len(reply.attempt.text) > MAX_CHARACTERS:
                 raise ParleyError(
                     f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn."
@@ -161,9 +173,11 @@ class TurnRunner:
             if isinstance(step, ToolUse):
                 self._changed_files |= bool(step.changes)
                 await guard.note_reads(step.reads)
-                await self._record(partial(self._log_use, reply.message_before_tool, step, folder))
+                await self._write(
+                    partial(self._log_tool_use, reply.message_before_tool, step, folder)
+                )
 
-    def _log_use(self, said: str, use: ToolUse, folder: Path, db: Connection) -> None:
+    def _log_tool_use(self, said: str, use: ToolUse, folder: Path, db: Connection) -> None:
         session = self._lease.check(db)
         files = {
             storable(name.removeprefix(f"{folder}{os.sep}")): how
@@ -182,63 +196,74 @@ class TurnRunner:
         )
 
     async def _keep_saving(self) -> None:
-        """Also ends the turn once it is another's, or would be if the database could say."""
-        draft, revision, saved = "", self._crew.changes.revision, time.monotonic()
+        """Keep saving the draft and the usage.
+
+        This raises, which ends the turn, if the lease is lost or the database has been down for
+        longer than `takeover`.
+        """
+        draft = ""
+        revision = self._crew.changes.revision
+        saved = time.monotonic()
         while True:
             await anyio.sleep(SAVE_SECONDS)
-            if self._is_settled:
+            if self._has_ended:
                 return
             try:
                 if draft != self._draft or time.monotonic() - saved > USAGE_SECONDS:
-                    draft = await self._store.write(self._save)
+                    draft = await self._store.write(self._save_draft)
                     saved = time.monotonic()
-                elif revision != (revision := self._crew.changes.revision):
+                elif revision != self._crew.changes.revision:
+                    revision = self._crew.changes.revision
                     await self._store.read(self._lease.check)
             except StorageError:
                 if time.monotonic() - saved > self._settings.takeover:
                     raise
 
-    def _save(self, db: Connection) -> str:
-        rows.update(db, self._lease.check(db).id, draft=storable(draft := self._draft))
-        self._bill(db)
+    def _save_draft(self, db: Connection) -> str:
+        draft = self._draft
+        rows.update(db, self._lease.check(db).id, draft=storable(draft))
+        self._record_usage(db)
         return draft
 
-    def _bill(self, db: Connection) -> None:
+    def _record_usage(self, db: Connection) -> None:
         usages = filter(None, (reply.attempt.usage for reply in self._replies))
         cost = sum(usage.cost_usd or 0 for usage in usages)
         turns.record_usage(db, self._lease, time.monotonic() - self._started, cost)
 
     async def _finish(self, caller: ToolCaller, reply: Reply) -> None:
-        ending = turns.TurnOutcome(
+        outcome = turns.TurnOutcome(
             reply.message,
             answer=reply.last_words,
             effects=caller.effects,
             progressed=self._changed_files or bool(caller.children),
         )
-        await self._settle(lambda db: turns.finish(db, self._lease, ending, self._settings.pause))
+        await self._end(lambda db: turns.finish(db, self._lease, outcome, self._settings.pause))
 
     async def _fail(self, error: Exception) -> None:
-        problem, retry_in = str(error), None
+        problem = str(error)
+        retry_in = None
         if isinstance(error, TimeoutError):
             problem = f"Its turn took over {self._settings.turn_timeout:g} s, which is the limit."
         elif isinstance(error, AgentError) and error.kind == "rate_limited":
             retry_in = max(reset_time(error) - time.time(), self._settings.pause)
-        elif isinstance(error, StorageError):  # mended by the time that this is recorded
+        elif isinstance(error, StorageError):  # storage works again once this is recorded
             retry_in = self._settings.pause
         elif not isinstance(error, ParleyError | SupersededError):
             logger.warning("A turn of %s failed.", self._session.id, exc_info=error)
             problem = f"Its turn failed: {error!r}."
-        await self._settle(lambda db: turns.fail(db, self._lease, problem, retry_in=retry_in))
+        await self._end(lambda db: turns.fail(db, self._lease, problem, retry_in=retry_in))
 
-    async def _settle(self, outcome: turns.Effect) -> None:
+    async def _end(self, change: turns.Effect) -> None:
+        """Record the turn's usage, and apply `change` unless the lease is lost."""
+
         def record(db: Connection) -> None:
-            self._bill(db)
+            self._record_usage(db)
             with suppress(SupersededError):
-                outcome(db)
+                change(db)
 
-        self._is_settled = True
-        await self._record(record)
+        self._has_ended = True
+        await self._write(record)
 
-    async def _record(self, change: turns.Effect) -> None:
-        """The turn has been paid for, so it is held until the database takes it."""
+    async def _write(self, change: turns.Effect) -> None:
+        """Write to the store, and retry until that works, because the turn has been paid for."""
         await retry(partial(self._store.write, change), self._crew.closing, StorageError)

@@ -1,4 +1,4 @@
-"""Tools for planning, and for working with the user and with other sessions."""
+"""The agents' tools for todos, and for working with the user and with other sessions."""
 
 from dataclasses import replace
 
@@ -71,7 +71,8 @@ async def ask_human(caller: ToolCaller, arguments: QuestionArguments) -> str:
 @tool("spawn")
 async def spawn(caller: ToolCaller, arguments: SpawnArguments) -> str:
     """Start a copy of yourself on a large part of your task. Several can work at once."""
-    name, target = caller.persona.name, caller.lease.session.target
+    name = caller.persona.name
+    target = caller.lease.session.target
     child = ChildSession(
         rows.new_id(), name, target, caller.access, arguments.task, "spawn", arguments.wait
     )
@@ -111,39 +112,44 @@ async def send_message(caller: ToolCaller, arguments: MessageArguments) -> str:
     return "It will be sent when your turn ends."
 
 
-async def _find_peer(caller: ToolCaller, written: str) -> str | None:
-    """None if it names no session, or only the persona of one that the caller may not write to."""
-    for identity, persona in reversed(caller.children.items()):
-        if written in (identity, persona, f"{persona}#{identity}"):
-            return identity
-    if not (found := await caller.store.read(peers.find_peer, caller.lease.session, written)):
+async def _find_peer(caller: ToolCaller, name: str) -> str | None:
+    """Return the id of the session that `name` means, or None if there is none.
+
+    A session that the caller may not write to is an error if it was named by id, and None if by
+    persona.
+    """
+    for child_id, persona in reversed(caller.children.items()):
+        if name in (child_id, persona, f"{persona}#{child_id}"):
+            return child_id
+    if not (found := await caller.store.read(peers.find_peer, caller.lease.session, name)):
         return None
-    # Or a session could have another do what it may not do itself.
-    is_mightier = lowest_access(found.access, caller.access) != found.access
-    if not found.stopped and (not is_mightier or found.id == caller.lease.session.parent):
+    # A session must not get another to do what it may not do itself.
+    has_more_access = lowest_access(found.access, caller.access) != found.access
+    if not found.stopped and (not has_more_access or found.id == caller.lease.session.parent):
         return str(found.id)
-    if written == found.persona:
+    if name == found.persona:
         return None
     problem = "was stopped by the user" if found.stopped else "has more access than you"
     raise UsageError(f"{rows.label(found)} {problem}.", "Put it in your own answer instead.")
 
 
 def _expert_child(caller: ToolCaller, name: str, task: str) -> ChildSession:
+    """Describe a child session for the persona `name`, with no more access than the caller."""
     persona = personas.load(name)
     target = None if persona.target else caller.lease.session.target
-    choose_target(
-        caller.project, target or persona.target
-    )  # so that the caller hears what is wrong
+    choose_target(caller.project, target or persona.target)  # fails now, so the caller is told
     access = lowest_access(caller.access, persona.access)
     return ChildSession(rows.new_id(), name, target, access, task, "delegate", blocks=True)
 
 
 async def _start_child(caller: ToolCaller, child: ChildSession) -> str:
-    def standing(db: Connection) -> tuple[int, int]:
+    """Check the limits on depth and children, and have the child start when the turn ends."""
+
+    def depth_and_children(db: Connection) -> tuple[int, int]:
         session = caller.lease.check(db)
         return peers.depth(db, session), limits.children_started(db, session)
 
-    depth, started = await caller.store.read(standing)
+    depth, started = await caller.store.read(depth_and_children)
     if depth >= MAX_DEPTH:
         raise UsageError("You are too deep in the tree to start a session.", "Do it yourself.")
     if started + len(caller.children) >= (allowed := caller.settings.budget.children):
@@ -157,6 +163,7 @@ async def _start_child(caller: ToolCaller, child: ChildSession) -> str:
 
 
 def _defer(caller: ToolCaller, effect: Effect) -> None:
+    """Queue a change to be applied when the turn finishes."""
     if len(caller.effects) >= MAX_EFFECTS:
         raise UsageError(f"A turn may send {MAX_EFFECTS} things.", "End your turn.")
     caller.effects.append(effect)

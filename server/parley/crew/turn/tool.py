@@ -1,4 +1,4 @@
-"""A crew's tool, and the turn that calls it."""
+"""The types behind the crew's tools."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ MaskedText = Annotated[Text, AfterValidator(masked)]
 
 @dataclass
 class ToolCaller:
-    """The one session, in its one turn, that a tool acts for."""
+    """The session and turn that a tool acts for."""
 
     store: CrewStore
     settings: CrewSettings
@@ -30,17 +30,23 @@ class ToolCaller:
     persona: Persona
     access: Access
     effects: list[Effect] = field(default_factory=list)  # for when the turn ends
-    children: dict[str, str] = field(default_factory=dict)  # among those; personas by id
+    children: dict[str, str] = field(
+        default_factory=dict
+    )  # the personas of the queued children, by id
 
     @property
     def memory_owner(self) -> tuple[str, str]:
+        """The persona and the project folder that the caller's memories belong to."""
         return self.persona.name, str(self.project.root)
 
 
 @dataclass(frozen=True)
 class CrewTool(FunctionTool[ToolCaller]):
-    skill: str | None  # which a persona must be allowed
+    """A tool that a crew's agent can call."""
+
+    skill: str | None  # the skill that a persona needs for it, if any
 
 
 def tool(skill: str | None) -> Callable[[Callable[[ToolCaller, Any], Awaitable[str]]], CrewTool]:
+    """Make a function a tool, for personas that may use `skill`. None is for every persona."""
     return lambda function: CrewTool(function, skill)

@@ -1,4 +1,4 @@
-"""The crew's wiki: a folder of Markdown files, which are the truth, with their past in git."""
+"""The crew's wiki: a folder of Markdown files, with their history in git."""
 
 import os
 import re
@@ -24,6 +24,8 @@ EXTERNAL_AUTHOR = "outside Parley"  # the author of what is found on disk
 
 
 class WikiConflictError(ConflictError):
+    """A page was not saved, because someone else changed it first."""
+
     def __init__(self, name: str, what_happened: str) -> None:
         super().__init__(
             f"The page {name} {what_happened}, so your text was not saved.",
@@ -32,6 +34,8 @@ class WikiConflictError(ConflictError):
 
 
 class Wiki:
+    """The pages in one folder. The files are the source of truth, and may be edited directly."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
 
@@ -44,13 +48,13 @@ class Wiki:
     async def read(self, name: str) -> Page:
         path = self._path(name)
         async with locked_repository(self.folder) as repository:
-            page = await self._current(repository, path)
+            page = await self._current_page(repository, path)
         if not page:
-            raise _missing(name)
+            raise _missing_page_error(name)
         return page
 
     async def read_revision(self, name: str, revision: str) -> Page:
-        """The page as it was then, even if it has been removed since."""
+        """Return a page as it was at `revision`, even if it has been removed since."""
         path = self._path(name)
         async with locked_repository(self.folder) as repository:
             data = await repository.content(path, revision)
@@ -62,73 +66,78 @@ class Wiki:
         return Page(name=_page_name(path), text=_decode(path, data), revision=revision)
 
     async def write(self, name: str, text: str, *, author: str, base: str | None) -> Page:
-        """`base` is the revision that `text` was made from, or None for a new page."""
+        """Save a page, merged with any changes made since the revision `base`.
+
+        For a new page, `base` is None.
+        """
         text = _clean(name, text)
         async with locked_repository(self.folder) as repository:
-            file = self.folder / (path := self._path(name))
-            current = await self._current(repository, path)
+            path = self._path(name)
+            current = await self._current_page(repository, path)
             if current and text != current.text and base != current.revision:
-                text = _clean(name, await _merged(repository, path, current, text, base))
+                text = _clean(name, await _merge(repository, path, current, text, base))
             elif base and not current:
                 raise WikiConflictError(name, "has been removed")
             if current and text == current.text:
                 return current
-            stored = TextFile(path, self._unchanged(path, current))
+            stored = TextFile(path, self._check_unchanged(path, current))
             stored.text = text
-            rewrite(file, stored.content())
+            rewrite(self.folder / path, stored.content())
             await repository.record(
                 path, author, f"{'Edit' if current else 'Add'} {_page_name(path)}"
             )
-            return await self._committed(repository, path)
+            return await self._committed_page(repository, path)
 
     async def remove(self, name: str, *, author: str) -> None:
-        """Its text stays in the history."""
+        """Remove a page. Its text stays in the history."""
         path = self._path(name)
         async with locked_repository(self.folder) as repository:
-            if not (current := await self._current(repository, path)):
-                raise _missing(name)
-            self._unchanged(path, current)
+            if not (current := await self._current_page(repository, path)):
+                raise _missing_page_error(name)
+            self._check_unchanged(path, current)
             (self.folder / path).unlink()
             await repository.record(path, author, f"Remove {_page_name(path)}")
 
     async def history(self, name: str) -> list[Revision]:
-        """Newest first. A page that was removed has one too."""
+        """List a page's revisions, newest first. A removed page still has them."""
         path = self._path(name)
         async with locked_repository(self.folder) as repository:
-            await self._keep_outside_edits(repository, path)
+            await self._commit_outside_edits(repository, path)
             if not (revisions := await repository.revisions(path)):
-                raise _missing(name)
+                raise _missing_page_error(name)
         return revisions
 
-    async def _current(self, repository: WikiRepository, path: str) -> Page | None:
-        exists = await self._keep_outside_edits(repository, path)
-        return await self._committed(repository, path) if exists else None
+    async def _current_page(self, repository: WikiRepository, path: str) -> Page | None:
+        exists = await self._commit_outside_edits(repository, path)
+        return await self._committed_page(repository, path) if exists else None
 
-    async def _keep_outside_edits(self, repository: WikiRepository, path: str) -> bool:
-        """Whether the page exists."""
+    async def _commit_outside_edits(self, repository: WikiRepository, path: str) -> bool:
+        """Commit any change made to the file outside Parley. Return whether the page exists."""
         file = self.folder / path
         if exists := file.is_file():
             _check_size(_page_name(path), file.stat().st_size)
         await repository.record(path, EXTERNAL_AUTHOR, f"Keep {_page_name(path)} as found on disk")
         return exists
 
-    async def _committed(self, repository: WikiRepository, path: str) -> Page:
+    async def _committed_page(self, repository: WikiRepository, path: str) -> Page:
         for last in await repository.revisions(path, limit=1):
             if (data := await repository.content(path, last.revision)) is not None:
                 return Page(name=_page_name(path), text=_decode(path, data), revision=last.revision)
-        raise _missing(_page_name(path))
+        raise _missing_page_error(_page_name(path))
 
-    def _unchanged(self, path: str, current: Page | None) -> bytes | None:
-        """The file's bytes, looked at one last time, since an editor does not wait its turn."""
+    def _check_unchanged(self, path: str, current: Page | None) -> bytes | None:
+        """Return the file's bytes. Raise if an editor, which takes no lock, has just saved it."""
         file = self.folder / path
         data = file.read_bytes() if file.exists() else None
-        if (None if data is None else _decode(path, data)) != (current and current.text):
+        text = None if data is None else _decode(path, data)
+        expected = current.text if current else None
+        if text != expected:
             raise WikiConflictError(_page_name(path), "has just been saved in an editor")
         return data
 
     def _path(self, name: str) -> str:
-        """Where that page is or would be, from the wiki's folder."""
-        if not _is_name(stem := name.strip().removesuffix(".md")):
+        """Return the path that a page has or would have, relative to the wiki's folder."""
+        if not _is_valid_name(stem := name.strip().removesuffix(".md")):
             raise UsageError(
                 f"{headline(well_formed(name))!r} cannot be the name of a page.",
                 f"Use words, with / between folders, in up to {MAX_NAME_BYTES} bytes.",
@@ -146,10 +155,11 @@ class Wiki:
             yield from (Path(parent, file) for file in files if file.endswith(".md"))
 
     def _scan(self) -> list[tuple[PageInfo, str]]:
+        """Read every page, and return each one's details and text."""
         found = []
         for file in sorted(self._files()):
             name = _page_name(file.relative_to(self.folder).as_posix())
-            if _is_name(name) and file.is_file() and not file.is_symlink():
+            if _is_valid_name(name) and file.is_file() and not file.is_symlink():
                 # A page that cannot be read whole is still listed. `read` says what is wrong.
                 with suppress(FileNotFoundError, PermissionError), file.open("rb") as stream:
                     text = stream.read(MAX_PAGE_BYTES).decode("utf-8-sig", errors="replace")
@@ -170,9 +180,10 @@ class Wiki:
         ]
 
 
-async def _merged(
+async def _merge(
     repository: WikiRepository, path: str, current: Page, text: str, base: str | None
 ) -> str:
+    """Merge `text`, which was made from `base`, with the current page. Raise on a conflict."""
     if not base:
         raise WikiConflictError(current.name, "already exists")
     if (original := await repository.content(path, base)) is None:
@@ -183,12 +194,13 @@ async def _merged(
 
 
 def _excerpt(query: str, text: str) -> str:
+    """Return the sentence of `text` that best matches `query`."""
     sentences = re.split(r"\n|(?<=[.!?]) ", text)
     best = fulltext.rank(query, sentences, limit=1, partial=True)
     return headline(sentences[best[0]] if best else text, 200)
 
 
-def _is_name(name: str) -> bool:
+def _is_valid_name(name: str) -> bool:
     if ".md/" in name.lower():  # that folder would be in the way of a page
         return False
     return all(map(filenames.is_portable, name.split("/"))) and len(name.encode()) <= MAX_NAME_BYTES
@@ -217,5 +229,5 @@ def _check_size(name: str, size: int) -> None:
         )
 
 
-def _missing(name: str) -> UsageError:
+def _missing_page_error(name: str) -> UsageError:
     return UsageError(f"The wiki has no page called {name!r}.", "List or search its pages.")

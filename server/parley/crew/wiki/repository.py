@@ -1,4 +1,4 @@
-"""The git repository behind a wiki: one holder at a time, and none of the user's git settings."""
+"""The git repository that holds a wiki's history."""
 
 import os
 import re
@@ -32,6 +32,8 @@ _CONFLICTS = range(128)  # what merge-file exits with, unless it fails
 
 
 class WikiRepository(Git):
+    """Runs git in a wiki's folder, with none of the user's git settings."""
+
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self._argv += [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -43,7 +45,7 @@ class WikiRepository(Git):
         }
 
     async def record(self, path: str, author: str, summary: str) -> None:
-        """Commit that one file as it is on disk, if it has changed, appeared or gone."""
+        """Commit one file as it is on disk, if it has been changed, added or deleted."""
         if any((self.root / ".git" / sign).exists() for sign in _UNFINISHED):
             raise ParleyError(f"Git is part-way through a merge in {self.root}.", "Finish it.")
         await self.run("update-index", "--add", "--remove", "--replace", "--", path)
@@ -53,7 +55,7 @@ class WikiRepository(Git):
             await self.run("commit", "--quiet", signed, f"--message={summary}", "--", path)
 
     async def revisions(self, path: str, limit: int = MAX_REVISIONS) -> list[Revision]:
-        """Newest first."""
+        """List the commits that changed a file, newest first."""
         options = ("-z", f"-{limit}", "--format=%H%x00%an%x00%at%x00%s", "--ignore-missing")
         found = await self.run("log", *options, "HEAD", "--", path)
         fields = iter(found.decode(errors="replace").split("\0"))
@@ -63,14 +65,14 @@ class WikiRepository(Git):
         ]
 
     async def content(self, path: str, revision: str) -> bytes | None:
-        """None if there is no such revision, or it has no such file."""
+        """Return a file's bytes at a revision, or None if either does not exist."""
         if not re.fullmatch("[0-9a-f]{7,64}", revision):
             return None
         blob = await self.line("rev-parse", "--quiet", "--verify", f"{revision}:{path}")
         return await self.run("cat-file", "blob", blob) if blob else None
 
     async def merge(self, ours: str, base: str, theirs: str) -> str | None:
-        """Both sets of changes to `base`, or None if they clash."""
+        """Return `base` with both sets of changes, or None if they conflict."""
         with tempfile.TemporaryDirectory(dir=self.root / ".git") as scratch:
             files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
             for file, text in zip(files, (ours, base, theirs), strict=True):
@@ -83,28 +85,32 @@ class WikiRepository(Git):
 
 @asynccontextmanager
 async def locked_repository(folder: Path) -> AsyncIterator[WikiRepository]:
-    """The repository in `folder`, made if need be. Once it is held, the block is not cancelled."""
+    """Lock the repository in `folder`, creating it if needed. The block cannot be cancelled."""
     try:
-        store = private_folder(private_folder(folder) / ".git")
+        git_folder = private_folder(private_folder(folder) / ".git")
         lock = AsyncFileLock(
-            store / "parley-turn", timeout=LOCK_TIMEOUT_SECONDS, run_in_executor=False
+            git_folder / "parley-turn", timeout=LOCK_TIMEOUT_SECONDS, run_in_executor=False
         )
         async with lock:
             with anyio.CancelScope(shield=True):
-                repository, busy = WikiRepository(folder), store / "parley-busy"
-                # The locks that git leaves are ours to break only if their holder was one of us.
-                if was_killed := busy.exists():
-                    for stale in (*store.glob("*.lock"), *store.glob("refs/heads/**/*.lock")):
+                repository = WikiRepository(folder)
+                busy_marker = git_folder / "parley-busy"
+                # Remove git's lock files only if a killed Parley process left them.
+                if was_killed := busy_marker.exists():
+                    for stale in (
+                        *git_folder.glob("*.lock"),
+                        *git_folder.glob("refs/heads/**/*.lock"),
+                    ):
                         stale.unlink(missing_ok=True)
-                busy.touch()
+                busy_marker.touch()
                 try:
-                    if was_killed or not (store / "objects").exists():
+                    if was_killed or not (git_folder / "objects").exists():
                         await repository.run("init", "--quiet", "--template=")
                     yield repository
                 except Exception:  # anything else, such as Ctrl+C, may have cut git off
-                    busy.unlink()
+                    busy_marker.unlink()
                     raise
-                busy.unlink()
+                busy_marker.unlink()
     except Timeout as cause:
         raise ParleyError(f"The wiki in {folder} is busy.", "Try again.") from cause
     except OSError as cause:

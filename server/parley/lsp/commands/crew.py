@@ -1,4 +1,4 @@
-"""What the server knows of the crew before it is used. The rest is in `parley.lsp.crew`."""
+"""Stand-ins for the crew's commands, which load `parley.lsp.crew` at first use."""
 
 import asyncio
 from contextlib import suppress
@@ -13,13 +13,24 @@ from parley.lsp.editor import Editor
 from parley.lsp.session import COMMANDS, EditorSession
 
 NAMES = (
-    *("delegate", "sessions", "show", "send", "stop", "diff", "undo"),
-    *("inbox", "answer", "decide", "personas", "console"),
+    "delegate",
+    "sessions",
+    "show",
+    "send",
+    "stop",
+    "diff",
+    "undo",
+    "inbox",
+    "answer",
+    "decide",
+    "personas",
+    "console",
 )
 POLL_SECONDS = 1
 
 
 async def call(session: EditorSession, params: types.ExecuteCommandParams) -> object:
+    """Load the crew's commands, and run the one that was asked for."""
     extras.require("crew")
     session.editor.require_trust("the crew was not contacted")
     await _load("commands")
@@ -27,17 +38,19 @@ async def call(session: EditorSession, params: types.ExecuteCommandParams) -> ob
 
 
 async def watch(editor: Editor) -> None:
-    """Bring the user what needs them. With no daemon, this costs one look at a file a second."""
+    """Announce the crew's questions and approvals. With no daemon, check one file a second."""
     if not (editor.options.trusted and extras.installed("crew")):
         return
     await asyncio.sleep(POLL_SECONDS)  # not while the editor is starting
     from parley.crew.daemon_files import address_file
 
-    file, told = address_file(), set[str]()
+    file = address_file()
+    announced = set[str]()
     while True:
         with suppress(ParleyError, OSError):
             if file.exists():
-                await (await _load("asks")).announce(editor, told)
+                asks = await _load("asks")
+                await asks.announce(editor, announced)
         await asyncio.sleep(POLL_SECONDS)
 
 

@@ -1,4 +1,4 @@
-"""Bringing a crew's questions and approvals to the user."""
+"""Shows a crew's questions and approvals in the editor, and sends the user's replies."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -21,7 +21,7 @@ COLUMNS = 76
 
 
 async def workspace_asks(editor: Editor) -> list[Ask]:
-    """Those of sessions in, below or around this workspace's folders."""
+    """Return the open asks of sessions in, below or above this workspace's folders."""
     ours = [folder.resolve() for folder in editor.folders]
 
     def is_ours(folder: Path) -> bool:
@@ -31,20 +31,20 @@ async def workspace_asks(editor: Editor) -> list[Ask]:
     return [ask for ask in found.asks if is_ours(Path(ask.folder))]
 
 
-async def announce(editor: Editor, told: set[str]) -> None:
-    """Tell of each once, until the daemon goes."""
+async def announce(editor: Editor, announced: set[str]) -> None:
+    """Show each new ask once, until the daemon stops. `announced` holds the ids shown so far."""
     async for _ in client.changes():
         asks = await workspace_asks(editor)
         for ask in asks:
-            if ask.id not in told:
+            if ask.id not in announced:
                 editor.spawn(report_errors(editor, _notify(editor, ask)))
-        told.clear()
-        told.update(ask.id for ask in asks)
+        announced.clear()
+        announced.update(ask.id for ask in asks)
         await asyncio.sleep(PAUSE_SECONDS)
 
 
 async def report_errors(editor: Editor, work: Awaitable[object]) -> None:
-    """For work whose failure no request is waiting to hear of."""
+    """Await background work, and show its error as a message."""
     try:
         await work
     except ParleyError as error:
@@ -53,30 +53,40 @@ async def report_errors(editor: Editor, work: Awaitable[object]) -> None:
 
 
 async def _notify(editor: Editor, ask: Ask) -> None:
-    said = headline(display.describe_ask(ask), SHORT_QUESTION)
+    summary = headline(display.describe_ask(ask), SHORT_QUESTION)
     if editor.options.inbox_hint:
-        editor.tell(f"{headline(said, 50)} {editor.options.inbox_hint}", types.MessageType.Warning)
+        editor.tell(
+            f"{headline(summary, 50)} {editor.options.inbox_hint}", types.MessageType.Warning
+        )
     elif ask.kind == "question":
-        if await editor.ask(said, "Answer"):
+        if await editor.ask(summary, "Answer"):
             await answer(editor, await client.find_open_ask(ask.id))
     elif _fits_a_message(ask):
         await decide(editor, ask)
-    elif choice := await editor.ask(said, "Review", "Deny"):
+    elif choice := await editor.ask(summary, "Review", "Deny"):
         ask = await client.find_open_ask(ask.id)
-        await (decide(editor, ask) if choice == "Review" else send_decision(ask, allow=False))
+        if choice == "Review":
+            await decide(editor, ask)
+        else:
+            await send_decision(ask, allow=False)
 
 
 async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSession | None:
+    """Answer a question with `text`, or with what the user types. None if they cancel."""
     if text is None and editor.options.input and len(ask.text) > SHORT_QUESTION:
         await editor.show(prompts.write_report(f"question-{ask.id}.txt", ask.text))
-    if not (text := text or await prompts.ask_for_text(editor, f"Answer {ask.persona}", ask.text)):
+    text = text or await prompts.ask_for_text(editor, f"Answer {ask.persona}", ask.text)
+    if not text:
         return None
     await client.find_open_ask(ask.id)
     return await client.perform(requests.Answer(ask=ask.id, text=text))
 
 
 async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSession | None:
-    """There is no way to approve from an editor but this, which shows all of the action first."""
+    """Show the whole action, and ask the user to approve or deny it.
+
+    This is the only way to approve from an editor.
+    """
     if _fits_a_message(ask):
         where = headline(Path(ask.folder).name, 30)
         question = f"{ask.persona} wants approval, in {where}, for exactly this: {ask.detail}"
@@ -91,9 +101,8 @@ async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSes
     # Deny is first, where a stray Enter lands.
     if not (choice := await editor.ask(question, "Deny", "Approve")):
         return None
-    return await send_decision(
-        await client.find_open_ask(ask.id), allow=choice == "Approve", reason=reason
-    )
+    ask = await client.find_open_ask(ask.id)
+    return await send_decision(ask, allow=choice == "Approve", reason=reason)
 
 
 async def send_decision(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSession:
@@ -101,14 +110,17 @@ async def send_decision(ask: Ask, *, allow: bool, reason: str | None = None) -> 
 
 
 def _fits_a_message(ask: Ask) -> bool:
-    """Clients cut a message short and fold its white space, and some read it as Markdown."""
-    is_all_there_is = "\n" not in ask.text  # a second paragraph is a warning
+    """Whether a message can show the action exactly.
+
+    Clients cut a message short and fold its white space, and some read it as Markdown.
+    """
+    is_one_paragraph = "\n" not in ask.text  # a second paragraph is a warning
     folded = escape_markdown(headline(display.reveal_hidden(ask.detail), SHORT_ACTION))
-    return is_all_there_is and folded == ask.detail
+    return is_one_paragraph and folded == ask.detail
 
 
 def _approval_document(ask: Ask) -> str:
-    """Long lines are broken, so that none can hide its end beyond the edge of the window."""
+    """Format an action for a file. Long lines are wrapped, so that none can hide its end."""
     rows = [
         f"{'↪' if at else '|'} {line[at : at + COLUMNS]}"
         for line in display.reveal_hidden(ask.detail).replace("\t", "⟨tab⟩").split("\n")

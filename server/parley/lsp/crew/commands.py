@@ -1,4 +1,4 @@
-"""The `parley.crew.*` commands. What a command is not given, it asks the user for."""
+"""The `parley.crew.*` commands. Each asks the user for the arguments that it is not given."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +35,8 @@ MAX_CODE_CHARACTERS = requests.MAX_MESSAGE_CHARACTERS * 3 // 4
 
 
 class DelegateArguments(InFolder):
+    """A task for a persona, and the code that it is about."""
+
     range: Range | None = Field(None, description="The whole document when absent or empty.")
     persona: str | None = None
     prompt: str | None = Field(None, description="When absent, a `parley:` comment in the code.")
@@ -44,37 +46,53 @@ class DelegateArguments(InFolder):
 
 
 class CrewSessionArguments(InFolder):
+    """One of the crew's sessions."""
+
     session: str | None = Field(None, description="Its id, or the start of it.")
 
 
 class CrewSendArguments(CrewSessionArguments):
+    """A message for one of the crew's sessions."""
+
     text: str | None = None
 
 
 class CrewTurnArguments(CrewSessionArguments):
+    """One turn of a crew's session."""
+
     turn: int | None = Field(None, description="When absent, the user picks one.")
 
 
 class CrewUndoArguments(CrewTurnArguments):
+    """The turn to undo."""
+
     uncertain: bool = Field(False, description="Also what changed while its commands ran.")
 
 
 class CrewAnswerArguments(Arguments):
+    """A crew's question, and the answer to it."""
+
     ask: str | None = None
     text: str | None = None
 
 
 class CrewDecideArguments(Arguments):
+    """A crew's request for approval, and the decision on it."""
+
     ask: str | None = None
     allow: bool = Field(True, description="False denies at once. True only asks the user.")
     reason: str | None = None
 
 
 class CrewConsoleArguments(Arguments):
+    """Whether to open the console in a browser."""
+
     open: bool = True
 
 
 class CrewConsole(Model):
+    """The address of the crew's console."""
+
     link: str = Field(description="Whoever has it controls the crew.")
     page: str = Field(description="The URI of a private file that leads a browser there.")
 
@@ -86,14 +104,13 @@ async def delegate(session: EditorSession, arguments: DelegateArguments) -> Crew
     project = editor.project(arguments.uri)
     selected = SelectedCode.by(session, CodeArguments(uri=arguments.uri, range=arguments.range))
     prompt = arguments.prompt or (commented_question(selected.text) if selected else "")
-    code = await _code(editor, project, selected) if selected else ""
+    code = await _quote_code(editor, project, selected) if selected else ""
 
     async def start() -> CrewSession | None:
-        if not (persona := arguments.persona or await _which_persona(editor)):
+        if not (persona := arguments.persona or await _choose_persona(editor)):
             return None
-        if not (
-            words := prompt.strip() or await prompts.ask_for_text(editor, f"Task for {persona}")
-        ):
+        words = prompt.strip() or await prompts.ask_for_text(editor, f"Task for {persona}")
+        if not words:
             return None
         await _start_daemon(editor)
         started = await client.perform(
@@ -126,19 +143,18 @@ async def sessions(session: EditorSession, arguments: InFolder) -> CrewSessions:
 @command("parley.crew.show")
 async def show(session: EditorSession, arguments: CrewSessionArguments) -> Transcript | None:
     """Open a session's transcript as a Markdown report. The last one opened stays up to date."""
-    if not (chosen := await _which_session(session, arguments)):
+    if not (chosen := await _choose_session(session, arguments)):
         return None
     found = await client.transcript(chosen)
-    await session.runs.show_report(
-        transcripts.write_and_follow(session.editor, found), take_focus=True
-    )
+    file = transcripts.write_and_follow(session.editor, found)
+    await session.runs.show_report(file, take_focus=True)
     return found
 
 
 @command("parley.crew.send")
 async def send(session: EditorSession, arguments: CrewSendArguments) -> CrewSession | None:
     """Say something to a session. That also answers its questions, and renews its budget."""
-    if not (chosen := await _which_session(session, arguments)):
+    if not (chosen := await _choose_session(session, arguments)):
         return None
     if not (text := arguments.text or await prompts.ask_for_text(session.editor, "Message")):
         return None
@@ -148,14 +164,14 @@ async def send(session: EditorSession, arguments: CrewSendArguments) -> CrewSess
 @command("parley.crew.stop")
 async def stop(session: EditorSession, arguments: CrewSessionArguments) -> CrewSession | None:
     """End a session and those below it."""
-    chosen = await _which_session(session, arguments)
+    chosen = await _choose_session(session, arguments)
     return await client.perform(requests.Stop(session=chosen)) if chosen else None
 
 
 @command("parley.crew.diff")
 async def diff(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff | None:
     """Open what one turn of a session did to files, as a Markdown report."""
-    if not (found := await _which_turn(session, arguments)):
+    if not (found := await _choose_turn(session, arguments)):
         return None
     name = f"crew-{found.session}_turn_{found.turn}.md"  # VS Code previews crew-WORD.md
     file = prompts.write_report(name, display.diff_report(found))
@@ -166,7 +182,7 @@ async def diff(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff
 @command("parley.crew.undo")
 async def undo(session: EditorSession, arguments: CrewUndoArguments) -> Undone | None:
     """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
-    if not (found := await _which_turn(session, arguments)):
+    if not (found := await _choose_turn(session, arguments)):
         return None
     editor = session.editor
     if arguments.turn is None and not await editor.ask(display.describe_changes(found), "Undo"):
@@ -194,14 +210,14 @@ async def inbox(session: EditorSession, arguments: Arguments) -> Asks:
 @command("parley.crew.answer")
 async def answer(session: EditorSession, arguments: CrewAnswerArguments) -> CrewSession | None:
     """Answer a question."""
-    ask = await _which_ask(session.editor, arguments.ask, "question")
+    ask = await _choose_ask(session.editor, arguments.ask, "question")
     return await asks.answer(session.editor, ask, arguments.text) if ask else None
 
 
 @command("parley.crew.decide")
 async def decide(session: EditorSession, arguments: CrewDecideArguments) -> CrewSession | None:
     """Show all of an action, and ask the user to approve or deny it."""
-    if not (ask := await _which_ask(session.editor, arguments.ask, "approval")):
+    if not (ask := await _choose_ask(session.editor, arguments.ask, "approval")):
         return None
     if arguments.allow:
         return await asks.decide(session.editor, ask, arguments.reason)
@@ -230,8 +246,11 @@ async def _start_daemon(editor: Editor) -> None:
         editor.tell("A crew was started. It runs until `parley crew down`.")
 
 
-async def _code(editor: Editor, project: Project, selected: SelectedCode) -> str:
-    """A task is kept, and shown to other personas, so it never quotes a private file."""
+async def _quote_code(editor: Editor, project: Project, selected: SelectedCode) -> str:
+    """Format the selected code for a task.
+
+    A private file is never quoted, because a task is stored and shown to other personas.
+    """
     key = selected.document.key
     if await _is_private(project, file_behind(key)):
         why = f"{project.name(key)} may hold credentials, or git ignores it"
@@ -248,6 +267,7 @@ async def _code(editor: Editor, project: Project, selected: SelectedCode) -> str
 
 
 async def _is_private(project: Project, file: Path | None) -> bool:
+    """Whether a file may hold credentials, or git ignores it."""
     if file is None:
         return False
     inner = [file.relative_to(project.root).as_posix()] if file.is_relative_to(project.root) else []
@@ -255,17 +275,18 @@ async def _is_private(project: Project, file: Path | None) -> bool:
 
 
 async def _tell_when_finished(session: EditorSession, started: str) -> None:
+    """Wait for a session to finish, and tell the user, unless they stopped it."""
     editor = session.editor
     with suppress(client.DaemonDownError, UsageError):  # or the session has been deleted
         async for found in client.updates(started):
             if found.session.state in ("Done", "Dormant"):
                 break
-        if found.session.note:  # the user stopped it
+        if found.session.stopped:
             return
-        said = f"{found.session.persona} has finished: {headline(found.session.title, 40)}"
+        message = f"{found.session.persona} has finished: {headline(found.session.title, 40)}"
         if editor.options.inbox_hint:
-            editor.tell(said)
-        elif await editor.ask(said, "Show"):
+            editor.tell(message)
+        elif await editor.ask(message, "Show"):
             await show(session, CrewSessionArguments(session=started))
 
 
@@ -275,12 +296,12 @@ async def _personas() -> Personas:
     return found
 
 
-async def _which_persona(editor: Editor) -> str | None:
+async def _choose_persona(editor: Editor) -> str | None:
     names = {f"{each.name} ({each.access})": each.name for each in (await _personas()).personas}
     return await prompts.choose(editor, "Delegate this to whom?", names)
 
 
-async def _which_session(session: EditorSession, arguments: CrewSessionArguments) -> str | None:
+async def _choose_session(session: EditorSession, arguments: CrewSessionArguments) -> str | None:
     if arguments.session:
         return arguments.session
     if not (found := (await sessions(session, arguments)).sessions):
@@ -292,25 +313,29 @@ async def _which_session(session: EditorSession, arguments: CrewSessionArguments
     return await prompts.choose(session.editor, "Which session?", ids)
 
 
-async def _which_turn(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff | None:
-    if not (chosen := await _which_session(session, arguments)):
+async def _choose_turn(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff | None:
+    """Return the diff of the turn in `arguments`, or of the one that the user picks."""
+    if not (chosen := await _choose_session(session, arguments)):
         return None
     turn = arguments.turn
-    if (
-        turn is None
-        and (turns := (await client.perform(requests.Show(session=chosen))).changes)[1:]
-    ):
+    if turn is None:
+        turns = (await client.perform(requests.Show(session=chosen))).changes
         labelled = {
             headline(display.describe_changes(each), 60): each.turn for each in reversed(turns)
         }
-        if not (turn := await prompts.choose(session.editor, "Which turn?", labelled)):
-            return None
+        if len(turns) > 1:
+            turn = await prompts.choose(session.editor, "Which turn?", labelled)
+            if turn is None:
+                return None
     return await client.perform(requests.Diff(session=chosen, turn=turn))
 
 
-async def _which_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:
+async def _choose_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:
     found = [await client.find_open_ask(given)] if given else await asks.workspace_asks(editor)
-    if not (found := [ask for ask in found if ask.kind == kind]):
+    found = [ask for ask in found if ask.kind == kind]
+    if not found:
         raise UsageError(f"{given} is no {kind}." if given else f"No {kind} is waiting.")
+    if len(found) == 1:
+        return found[0]
     labelled = {f"{ask.id[:4]} {headline(display.describe_ask(ask), 50)}": ask for ask in found}
-    return await prompts.choose(editor, f"Which {kind}?", labelled) if found[1:] else found[0]
+    return await prompts.choose(editor, f"Which {kind}?", labelled)

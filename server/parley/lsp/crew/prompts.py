@@ -1,4 +1,4 @@
-"""Getting a choice or some words from the user, in any client."""
+"""Asks the user for a choice or for text, in any LSP client."""
 
 import asyncio
 import secrets
@@ -32,19 +32,30 @@ async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T |
         picked = await editor.choose(question, "", labels, None)
         return choices.get(picked[0]) if picked else None
     while True:
-        shown, labels = labels[:MAX_CHOICES], labels[MAX_CHOICES:]
-        if (chosen := await editor.ask(question, *shown, *[MORE] * bool(labels))) != MORE:
+        shown = labels[:MAX_CHOICES]
+        labels = labels[MAX_CHOICES:]
+        if labels:
+            shown.append(MORE)
+        chosen = await editor.ask(question, *shown)
+        if chosen != MORE:
             return choices.get(chosen or "")
 
 
 def write_report(name: str, text: str) -> Path:
-    """It ends with this server, so that no copy outlasts a session that is deleted."""
-    rewrite(file := process_folder() / "reports" / name, REPORT_HEADER + printable(text))
+    """Write a file for the editor to show.
+
+    It is deleted when this server exits, so that no copy outlasts a deleted session.
+    """
+    file = process_folder() / "reports" / name
+    rewrite(file, REPORT_HEADER + printable(text))
     return file
 
 
 async def ask_for_text(editor: Editor, title: str, about: str = "") -> str | None:
-    """LSP cannot ask for text, so a client with no prompt of its own gets a file to write in."""
+    """Ask the user for text, or return None if they cancel.
+
+    LSP has no request for this, so a client without its own prompt gets a file to write in.
+    """
     if editor.options.input:
         asked = {"title": headline(title), "prompt": headline(about, 500)}
         typed = await editor.server.protocol.send_request_async(INPUT_REQUEST, asked)
@@ -60,7 +71,8 @@ async def ask_for_text(editor: Editor, title: str, about: str = "") -> str | Non
                 await asyncio.sleep(POLL_SECONDS)
                 if (text := _read_draft(file)) in ("", offered):
                     continue
-                offered, question = text, f"{title}: send “{headline(text)}”?"
+                offered = text
+                question = f"{title}: send “{headline(text)}”?"
                 answer = await editor.ask(question, "Send", "Keep writing", "Cancel")
                 if answer == "Cancel":
                     break

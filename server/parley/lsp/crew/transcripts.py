@@ -1,4 +1,4 @@
-"""A session's transcript as a report. The one that was opened last is kept up to date."""
+"""Writes a session's transcript as a report, and keeps the last one opened up to date."""
 
 import asyncio
 from contextlib import suppress
@@ -17,6 +17,7 @@ _followers: WeakKeyDictionary[Editor, asyncio.Task[None]] = WeakKeyDictionary()
 
 
 def write_and_follow(editor: Editor, transcript: Transcript) -> Path:
+    """Write a transcript's report and keep it up to date. Stop updating the previous one."""
     if earlier := _followers.get(editor):
         earlier.cancel()
     _followers[editor] = editor.spawn(_follow(transcript))
@@ -30,7 +31,8 @@ async def _follow(shown: Transcript) -> None:
             latest = await client.transcript(shown.session.id, last)
             latest.entries[:0] = shown.entries
             if latest != shown:
-                await asyncio.to_thread(_write, shown := latest)
+                shown = latest
+                await asyncio.to_thread(_write, shown)
             await asyncio.sleep(PAUSE_SECONDS)
 
 

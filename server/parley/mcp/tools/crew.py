@@ -1,4 +1,4 @@
-"""The crew's tools. An agent can start and steer only read-only sessions, and approves nothing."""
+"""The crew's MCP tools. An agent can start and message only read-only sessions."""
 
 import os
 
@@ -43,11 +43,11 @@ async def crew_list(call: ToolCall, arguments: FolderArguments) -> str:
     """List the crew's personas, and its sessions in this project."""
     folder = call.open_project(arguments.cwd).folder
     found = (await client.perform(requests.ListSessions(folder=str(folder), limit=20))).sessions
-    level = display.tree_depths(found)
+    depths = display.tree_depths(found)
     found = [s for s in found if _can_open(call, s.folder)]
     lines = [
         "Sessions:",
-        *(f"{'  ' * level[s.id]}- {display.describe_state(s)} {s.title}" for s in found),
+        *(f"{'  ' * depths[s.id]}- {display.describe_state(s)} {s.title}" for s in found),
     ]
     personas = (await client.perform(requests.ListPersonas())).personas
     lines += ["Personas:", *(f"- {each.name}: {each.description}" for each in personas)]
@@ -74,11 +74,11 @@ async def crew_read(call: ToolCall, arguments: CrewReadArguments) -> str:
     call.open_project(found.session.folder)
     if arguments.wait:
         with anyio.move_on_after(call.session.wait_seconds):
-            async for news in client.updates(found.session.id):
-                if news.session.state not in client.ACTIVE_STATES or news.session.is_held_at_cap:
+            async for update in client.updates(found.session.id):
+                if not update.session.is_progressing:
                     break
         found = await client.transcript(found.session.id, arguments.after)
-    said = [
+    entries = [
         f"[{e.number}] {display.entry_heading(e)}\n{e.text}"
         for e in found.entries
         if e.kind != "tool"
@@ -88,7 +88,7 @@ async def crew_read(call: ToolCall, arguments: CrewReadArguments) -> str:
         lines.append(found.session.note)
     if found.asks:
         lines.append("Only the user can give what it waits for: see `parley crew inbox`.")
-    return "\n".join([*lines, quoted("\n\n".join(said)) if said else "There is nothing new."])
+    return "\n".join([*lines, quoted("\n\n".join(entries)) if entries else "There is nothing new."])
 
 
 class CrewMessageArguments(CrewSessionId):
@@ -123,9 +123,9 @@ def _can_open(call: ToolCall, folder: str) -> bool:
 
 
 def _open_for_messages(call: ToolCall, folder: str | None) -> Project:
-    """Return the project, unless it allows agents that the caller's own project does not.
+    """Open a project, unless it allows agents that the caller's project does not.
 
-    A message can quote the caller's project, and a session obeys only its own project's rules.
+    A message can quote the caller's project, and a session obeys only the rules of its own.
     """
     project = call.open_project(folder)
     ours = load_settings(call.session.folder).allowed_agents
