@@ -107,7 +107,7 @@ class Walk:
 
     def check(self):
         sessions = {row.id: row for row in self.board.rows(tables.sessions)}
-        debts, asks = (
+        awaited, asks = (
             self.board.rows(tables.awaited_replies),
             self.board.rows(tables.asks, status="open"),
         )
@@ -116,13 +116,13 @@ class Walk:
             assert (row.state == "Running") == bool(row.lease)
             assert (row.state == "Idle") == bool(row.wake_at)
             assert row.state not in ("AwaitingHuman", "AwaitingApproval") or asked
-            assert row.state != "AwaitingPeer" or row.id in {debt.session for debt in debts}
+            assert row.state != "AwaitingPeer" or row.id in {reply.session for reply in awaited}
             assert row.state not in INACTIVE_STATES or not asked
             assert row.state == "Done" or not row.stopped
-        for debt in debts:  # each can still be paid
-            creditor, peer = sessions[debt.session], sessions[debt.peer]
-            assert not {creditor.state, peer.state} & {*INACTIVE_STATES}
-            assert debt.entry > peer.read if debt.entry else peer.parent == creditor.id
+        for reply in awaited:  # each can still be delivered
+            waiter, peer = sessions[reply.session], sessions[reply.peer]
+            assert not {waiter.state, peer.state} & {*INACTIVE_STATES}
+            assert reply.entry > peer.read if reply.entry else peer.parent == waiter.id
         halted = {each.session for each in asks if each.kind == "halt"}
         for message in self.messages():
             if (row := sessions[message.session]).stopped:

@@ -127,7 +127,7 @@ class Relay:
 async def relaying():
     with closing(Crew("")) as crew:
         async with background() as tasks:
-            for station in create_supervisors(crew):
-                tasks.start_soon(station.run)
+            for supervisor in create_supervisors(crew):
+                tasks.start_soon(supervisor.run)
             await until(lambda: "Connecting." not in crew.channel_problems.values())
             yield Relay(crew)

@@ -1382,6 +1382,9 @@ export interface ItemNote {
   text: string;
   warning: boolean;
 }
+/**
+ * A crew's question, and the answer to it.
+ */
 export interface CrewAnswerArguments {
   /**
    * @default null
@@ -1392,6 +1395,9 @@ export interface CrewAnswerArguments {
    */
   text?: string | null;
 }
+/**
+ * A session, with its todos and its latest reply.
+ */
 export interface CrewSession {
   id: string;
   /**
@@ -1439,12 +1445,18 @@ export interface Todo {
    */
   done: boolean;
 }
+/**
+ * Whether to open the console in a browser.
+ */
 export interface CrewConsoleArguments {
   /**
    * @default true
    */
   open?: boolean;
 }
+/**
+ * The address of the crew's console.
+ */
 export interface CrewConsole {
   /**
    * Whoever has it controls the crew.
@@ -1455,6 +1467,9 @@ export interface CrewConsole {
    */
   page: string;
 }
+/**
+ * A crew's request for approval, and the decision on it.
+ */
 export interface CrewDecideArguments {
   /**
    * @default null
@@ -1471,6 +1486,9 @@ export interface CrewDecideArguments {
    */
   reason?: string | null;
 }
+/**
+ * A task for a persona, and the code that it is about.
+ */
 export interface DelegateArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1513,6 +1531,9 @@ export interface DelegateArguments {
    */
   wait?: boolean;
 }
+/**
+ * One turn of a crew's session.
+ */
 export interface CrewTurnArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1573,6 +1594,9 @@ export interface TurnDiff {
 export interface Arguments {
   [k: string]: never;
 }
+/**
+ * The open questions and approvals.
+ */
 export interface Asks {
   /**
    * Oldest first.
@@ -1580,7 +1604,7 @@ export interface Asks {
   asks: Ask[];
 }
 /**
- * Something that a session needs from its human.
+ * A question or an approval that a session needs from the user.
  */
 export interface Ask {
   id: string;
@@ -1599,6 +1623,9 @@ export interface Ask {
    */
   detail: string;
 }
+/**
+ * The personas, and the problems with their files.
+ */
 export interface Personas {
   personas: Persona[];
   /**
@@ -1616,6 +1643,9 @@ export interface Personas {
    */
   skills: string[];
 }
+/**
+ * A named agent: its character, its instructions, and what it may use.
+ */
 export interface Persona {
   name: string;
   /**
@@ -1659,6 +1689,9 @@ export interface Persona {
    */
   deny: string[];
 }
+/**
+ * A message for one of the crew's sessions.
+ */
 export interface CrewSendArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1677,6 +1710,9 @@ export interface CrewSendArguments {
    */
   text?: string | null;
 }
+/**
+ * A list of sessions.
+ */
 export interface CrewSessions {
   /**
    * Newest tree first, parents before children.
@@ -1687,6 +1723,9 @@ export interface CrewSessions {
    */
   more: boolean;
 }
+/**
+ * A session, as a list shows it.
+ */
 export interface ListedSession {
   id: string;
   /**
@@ -1722,6 +1761,9 @@ export interface ListedSession {
    */
   stopped: boolean;
 }
+/**
+ * One of the crew's sessions.
+ */
 export interface CrewSessionArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1736,6 +1778,9 @@ export interface CrewSessionArguments {
    */
   session?: string | null;
 }
+/**
+ * A session, with a page of its log and what it waits for.
+ */
 export interface Transcript {
   session: CrewSession;
   entries: Entry[];
@@ -1812,11 +1857,17 @@ export interface ChangedTurn {
    */
   uncertain_undone: boolean;
 }
+/**
+ * The turns, working time and US dollars that agents have used.
+ */
 export interface Used {
   turns: number;
   seconds: number;
   cost: number;
 }
+/**
+ * The turn to undo.
+ */
 export interface CrewUndoArguments {
   /**
    * A document. The first workspace folder when absent.

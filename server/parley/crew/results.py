@@ -209,7 +209,7 @@ class Mission(Model):
     next_at: float | None
     last_at: float | None
     session: str | None = Field(description="That of its last run.")
-    note: str = Field(description="What became of its last tick.")
+    note: str = Field(description="What happened the last time that it was due.")
 
 
 class Missions(Model):

@@ -32,9 +32,9 @@ def next_run_time(cron: str, timezone: str, after: float) -> float:
         raise UsageError(f"{cron!r} does not have five fields.", _CRON_ADVICE)
     try:
         # In an hour that is repeated, cronsim offers the times of its first pass again.
-        for tick in CronSim(cron, datetime.fromtimestamp(after, zone)):
-            if tick.timestamp() > after:
-                return tick.timestamp()
+        for match in CronSim(cron, datetime.fromtimestamp(after, zone)):
+            if match.timestamp() > after:
+                return match.timestamp()
     except CronSimError as cause:
         raise UsageError(f"Cannot read {cron!r}: {str(cause).lower()}.", _CRON_ADVICE) from cause
     raise UsageError(f"No time ever matches {cron!r}.", _CRON_ADVICE)

@@ -35,9 +35,8 @@ def _caller_and_tools(context: ServerRequestContext[Any]) -> tuple[ToolCaller, d
     """Return the request's caller, and the tools that its persona may use."""
     assert context.request
     caller: ToolCaller = context.request.state.caller
-    return caller, {
-        tool.name: tool for tool in TOOLS if not tool.skill or caller.persona.may(tool.skill)
-    }
+    allowed = [tool for tool in TOOLS if not tool.skill or caller.persona.may(tool.skill)]
+    return caller, {tool.name: tool for tool in allowed}
 
 
 async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:

@@ -68,6 +68,8 @@ def build_app(crew: Crew, token: str) -> Starlette:
         return Response(result.model_dump_json(), media_type="application/json")
 
     class ToolEndpoint:
+        """An ASGI app that passes a running turn's requests to the MCP server."""
+
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope)
             if caller := crew.callers.get(_bearer_token(request)):
