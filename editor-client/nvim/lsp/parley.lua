@@ -6,16 +6,17 @@ return {
     events = true,
     showReports = false,
     input = true,
-    -- A prompt that came unasked would take the keys that the user is typing.
+    -- Use a message for crew requests: a sudden prompt would take the keys being typed.
     inboxHint = "(:Parley crew)",
   },
   handlers = {
     ["parley/run"] = function(_, notification, context)
       local client = vim.lsp.get_client_by_id(context.client_id)
-      require("parley.runs").hear(client, require("parley.server").without_nulls(notification))
+      local event = require("parley.server").without_nulls(notification)
+      require("parley.runs").on_notification(client, event)
     end,
     ["window/showMessage"] = function(_, params)
-      require("parley.runs").relay(params)
+      require("parley.runs").on_message(params)
     end,
     ["window/showMessageRequest"] = function(...)
       vim.cmd.redraw() -- or the document that it asks about is not on the screen yet
@@ -31,7 +32,7 @@ return {
       end)
       return coroutine.yield()
     end,
-    -- A plan is no project's file, so commands given in it are about the working directory.
+    -- A report opens as a scratch buffer, so that commands given in it use the working directory.
     ["window/showDocument"] = function(problem, params, context)
       if not (params.external or params.selection) then -- only code has a selection
         local buffer = vim.uri_to_bufnr(params.uri)
@@ -56,6 +57,6 @@ return {
     end,
   },
   on_exit = vim.schedule_wrap(function(_, _, client_id)
-    require("parley.runs").abandon(client_id)
+    require("parley.runs").on_server_exit(client_id)
   end),
 }

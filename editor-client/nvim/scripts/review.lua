@@ -9,7 +9,7 @@ local server = require("parley.server")
 
 local FOREVER_MS = 2 ^ 31 - 1 -- the server times each agent out
 
---- Models and file names can hold escape sequences.
+--- Write one line, with control characters escaped: replies and file names can hold them.
 local function say(stream, text)
   stream:write(vim.fn.strtrans((text:gsub("%s+", " "))), "\n")
 end
@@ -60,16 +60,22 @@ for _, file in ipairs(arg) do
   end
 end
 
-local fell_short, found = false, false
+local is_incomplete = false
+local found = false
 for _, file in ipairs(arg) do
   local result, problem = review(file)
   if problem then
     say(io.stderr, problem)
   end
-  fell_short = fell_short or not result or result.status ~= "complete" or #result.skipped > 0
+  if not result or result.status ~= "complete" or #result.skipped > 0 then
+    is_incomplete = true
+  end
   for _, finding in ipairs(result and result.findings or {}) do
     found = true
     print_finding(result, finding, file)
   end
 end
-exit(fell_short and 1 or found and 3 or 0)
+if is_incomplete then
+  exit(1)
+end
+exit(found and 3 or 0)

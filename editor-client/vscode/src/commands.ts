@@ -1,5 +1,6 @@
 // Every command of the palette and the menus. To add one, add a row and run `npm run generate`,
-// which writes the manifest from this table. So this file can import only types.
+// which writes the manifest from this table. That script runs outside VS Code, so this file can
+// import only types.
 
 import type { Item } from "./sidebar.ts";
 import type { Ui } from "./ui.ts";
@@ -7,7 +8,8 @@ import type { Ui } from "./ui.ts";
 /** The server's own commands are registered as `parley.*`, so these need other ids. */
 export const PREFIX = "parley.ui.";
 
-interface Entry {
+/** A command of the palette or a menu. */
+interface UiCommand {
   title: string;
   icon?: string;
   /** When the palette offers it. Always, if absent. */
@@ -17,18 +19,18 @@ interface Entry {
   run(ui: Ui, given?: unknown): unknown;
 }
 
-const VIEWING = "activeWebviewPanelId == parley.run";
+const RUN_VIEW_IS_ACTIVE = "activeWebviewPanelId == parley.run";
 const inMenu = (group: string, when?: string) => ({ menu: "parley.menu", group, when });
-const overView = { menu: "editor/title", group: "navigation", when: VIEWING };
-const overList = { menu: "view/title", group: "navigation", when: "view == parley.findings" };
+const inRunViewTitle = { menu: "editor/title", group: "navigation", when: RUN_VIEW_IS_ACTIVE };
+const inListTitle = { menu: "view/title", group: "navigation", when: "view == parley.findings" };
 const onRow = { menu: "view/item/context", when: "view == parley.findings && viewItem == finding" };
-const overThread = {
+const inThreadTitle = {
   menu: "comments/commentThread/title",
   group: "inline",
   when: "commentController == parley",
 };
 
-export const COMMANDS: Record<string, Entry> = {
+export const COMMANDS: Record<string, UiCommand> = {
   fuse: {
     title: "Fuse: Ask the Panel…",
     places: [inMenu("1_ask")],
@@ -103,12 +105,12 @@ export const COMMANDS: Record<string, Entry> = {
   reviewUncommitted: {
     title: "Review Uncommitted Changes",
     places: [inMenu("2_review")],
-    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "uncommitted" }),
+    run: (ui) => ui.run("parley.review", { ...ui.prompts.currentDocument(), scope: "uncommitted" }),
   },
   reviewStaged: {
     title: "Review Staged Changes",
     places: [inMenu("2_review")],
-    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "staged" }),
+    run: (ui) => ui.run("parley.review", { ...ui.prompts.currentDocument(), scope: "staged" }),
   },
   reviewFresh: {
     title: "Review Afresh…",
@@ -121,7 +123,7 @@ export const COMMANDS: Record<string, Entry> = {
   reviewVerified: {
     title: "Review and Verify…",
     run: async (ui) => {
-      const hint = "Each lone finding costs one more run, of an agent that tries to refute it";
+      const hint = "Another agent tries to refute each one-vote finding, which costs a run";
       const scope = await ui.chooseScope("Review and Verify", hint);
       return ui.run("parley.review", { ...scope, verify: true });
     },
@@ -145,7 +147,7 @@ export const COMMANDS: Record<string, Entry> = {
     run: async (ui) => {
       const asked = { title: "Review Commit", prompt: "A commit, A..B or A...B.", value: "HEAD" };
       const commit = await ui.prompts.input(asked);
-      return ui.run("parley.review", { ...ui.prompts.here(), scope: "commit", commit });
+      return ui.run("parley.review", { ...ui.prompts.currentDocument(), scope: "commit", commit });
     },
   },
   reviewPullRequest: {
@@ -156,24 +158,24 @@ export const COMMANDS: Record<string, Entry> = {
   postReview: {
     title: "Post the Review of a Pull Request…",
     run: async (ui) =>
-      ui.run("parley.postReview", await ui.pulls.lookOver(ui.server, ui.viewer.run)),
+      ui.run("parley.postReview", await ui.pulls.chooseFindingsToPost(ui.server, ui.viewer.run)),
   },
   previousFinding: {
     title: "Go to Previous Finding",
     icon: "arrow-up",
-    places: [overList, overThread],
+    places: [inListTitle, inThreadTitle],
     run: (ui) => ui.findings.goTo({ step: "previous" }),
   },
   nextFinding: {
     title: "Go to Next Finding",
     icon: "arrow-down",
-    places: [overList, overThread],
+    places: [inListTitle, inThreadTitle],
     run: (ui) => ui.findings.goTo({ step: "next" }),
   },
   filterFindings: {
     title: "Filter Findings…",
     icon: "filter",
-    places: [overList],
+    places: [inListTitle],
     run: (ui) => ui.findings.sidebar.chooseFilters(),
   },
   openFinding: {
@@ -210,7 +212,7 @@ export const COMMANDS: Record<string, Entry> = {
   fixAll: {
     title: "Fix Open Findings With…",
     places: [inMenu("3_findings")],
-    run: (ui) => ui.run("parley.fixWith", ui.prompts.here()),
+    run: (ui) => ui.run("parley.fixWith", ui.prompts.currentDocument()),
   },
   prove: {
     title: "Prove a Finding…",
@@ -280,38 +282,38 @@ export const COMMANDS: Record<string, Entry> = {
   convert: {
     title: "Convert Agent Configuration…",
     places: [inMenu("9_more")],
-    run: (ui) => ui.run("parley.convert", ui.prompts.here()),
+    run: (ui) => ui.run("parley.convert", ui.prompts.currentDocument()),
   },
   installHook: {
     title: "Review an Agent's Turns…",
-    run: (ui) => ui.run("parley.installHook", ui.prompts.here()),
+    run: (ui) => ui.run("parley.installHook", ui.prompts.currentDocument()),
   },
   hookStatus: {
     title: "Show Whose Turns Are Reviewed",
-    run: (ui) => ui.run("parley.hookStatus", ui.prompts.here()),
+    run: (ui) => ui.run("parley.hookStatus", ui.prompts.currentDocument()),
   },
   removeHook: {
     title: "Stop Reviewing an Agent's Turns…",
-    run: (ui) => ui.run("parley.removeHook", ui.prompts.here()),
+    run: (ui) => ui.run("parley.removeHook", ui.prompts.currentDocument()),
   },
   panel: { title: "Choose Panel…", places: [inMenu("9_more")], run: (ui) => ui.choosePanel() },
   runs: {
     title: "Show Past Runs…",
     icon: "history",
-    places: [inMenu("9_more"), overView],
+    places: [inMenu("9_more"), inRunViewTitle],
     run: (ui, run) => ui.showRun(typeof run === "string" ? run : undefined),
   },
   fixRun: {
     title: "Hand This Run to an Agent…",
     icon: "wrench",
-    when: VIEWING,
-    places: [overView],
-    run: (ui) => ui.run("parley.fixWith", { ...ui.prompts.here(), run: ui.viewer.run }),
+    when: RUN_VIEW_IS_ACTIVE,
+    places: [inRunViewTitle],
+    run: (ui) => ui.run("parley.fixWith", { ...ui.prompts.currentDocument(), run: ui.viewer.run }),
   },
   report: {
     title: "Open Run as Markdown",
     icon: "markdown",
-    places: [overView],
+    places: [inRunViewTitle],
     run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
   },
   delete: { title: "Delete a Run…", run: (ui) => ui.deleteRun() },

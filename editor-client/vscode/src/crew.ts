@@ -2,10 +2,10 @@
 
 import { env, Uri } from "vscode";
 import { tell } from "./notices.ts";
-import { type Choice, heading, here, pick, plain } from "./prompts.ts";
+import { type Choice, currentDocument, escapeLabel, heading, pick } from "./prompts.ts";
 import type { ListedSession } from "./protocol.ts";
 import type { Server } from "./server.ts";
-import { moment } from "./view/words.ts";
+import { formatTime } from "./view/format.ts";
 
 type Row = Choice<() => Promise<unknown>>;
 
@@ -33,11 +33,11 @@ export async function choosePersona(server: Server): Promise<string> {
 export async function showCrew(server: Server): Promise<unknown> {
   const [{ asks }, { sessions }] = await Promise.all([
     server.call("parley.crew.inbox", {}),
-    server.call("parley.crew.sessions", here()),
+    server.call("parley.crew.sessions", currentDocument()),
   ]);
   const waiting = asks.map(
     ({ id, kind, persona, text }): Row => ({
-      label: `$(${kind === "question" ? "question" : "shield"}) ${plain(text)}`,
+      label: `$(${kind === "question" ? "question" : "shield"}) ${escapeLabel(text)}`,
       description: persona,
       value: () =>
         server.call(kind === "question" ? "parley.crew.answer" : "parley.crew.decide", { ask: id }),
@@ -49,9 +49,9 @@ export async function showCrew(server: Server): Promise<unknown> {
     const level = (levels.get(parent) ?? -1) + 1;
     levels.set(id, level);
     return {
-      label: `${"\u2003".repeat(level)}$(${ICONS[state]}) ${plain(title)}`,
-      description: [persona, session.stopped ? "Stopped" : state, moment(updated)].join(" · "),
-      value: () => act(server, session),
+      label: `${"\u2003".repeat(level)}$(${ICONS[state]}) ${escapeLabel(title)}`,
+      description: [persona, session.stopped ? "Stopped" : state, formatTime(updated)].join(" · "),
+      value: () => chooseSessionAction(server, session),
     };
   });
   const rows = [heading("Waiting for you"), ...waiting, heading("Sessions"), ...tree] as Row[];
@@ -59,7 +59,7 @@ export async function showCrew(server: Server): Promise<unknown> {
   return (await pick(rows, { title: "Crew", placeHolder }))();
 }
 
-async function act(server: Server, { id, title }: ListedSession): Promise<unknown> {
+async function chooseSessionAction(server: Server, { id, title }: ListedSession): Promise<unknown> {
   const choices: Choice<`parley.crew.${"show" | "diff" | "undo" | "send" | "stop"}`>[] = [
     { label: "$(markdown) Show the transcript", value: "parley.crew.show" },
     { label: "$(diff) Show a turn's changes", value: "parley.crew.diff" },
@@ -67,10 +67,10 @@ async function act(server: Server, { id, title }: ListedSession): Promise<unknow
     { label: "$(comment) Send a message", value: "parley.crew.send" },
     { label: "$(stop-circle) Stop it", value: "parley.crew.stop" },
   ];
-  return server.call(await pick(choices, { title: plain(title) }), { session: id });
+  return server.call(await pick(choices, { title: escapeLabel(title) }), { session: id });
 }
 
-/** The link holds the token, which must stay off a browser's command line. */
+/** Open the crew's web console. Its link holds a token, so it is never put on a command line. */
 export async function openConsole(server: Server): Promise<void> {
   const { link } = await server.call("parley.crew.console", { open: !env.remoteName });
   if (env.remoteName) {

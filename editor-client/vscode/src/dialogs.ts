@@ -5,7 +5,7 @@ import { env, Uri, workspace } from "vscode";
 import { choosePersona } from "./crew.ts";
 import { tell } from "./notices.ts";
 import { targets, targetsOf } from "./picker.ts";
-import { type Choice, input, pick, plain } from "./prompts.ts";
+import { type Choice, escapeLabel, input, pick } from "./prompts.ts";
 import type { Lineup } from "./protocol.ts";
 import type { Arguments, Name, Result, Server } from "./server.ts";
 import { openTerminal } from "./terminal.ts";
@@ -16,10 +16,11 @@ interface Dialog<N extends Name> {
   after?(result: Result<N>, args: Arguments<N>): unknown;
 }
 
-type Asking = Pick<Arguments<"parley.fuse">, "uri" | "prompt" | "panel">;
+type QuestionArguments = Pick<Arguments<"parley.fuse">, "uri" | "prompt" | "panel">;
 
 /** Makes a command resolve with its run's id at once, which opens the run view. */
-const WATCHED = { wait: false };
+const NO_WAIT = { wait: false };
+const OPEN_RUN_VIEW = { before: async () => NO_WAIT };
 
 export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.fuse": { before: askPanel },
@@ -28,22 +29,22 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.ask": {
     before: async (args, server) => {
       const lineup = await server.call("parley.agents", { uri: args.uri });
-      const usual = workspace.getConfiguration("parley").get("defaultAgent", "");
-      const agents = targets(lineup, usual ? [usual] : []);
+      const defaultAgent = workspace.getConfiguration("parley").get("defaultAgent", "");
+      const agents = targets(lineup, defaultAgent ? [defaultAgent] : []);
       const agent =
         args.agent ??
         (agents.length > 1 ? await pick(agents, { title: "Ask whom?" }) : agents[0]?.value);
-      return { ...WATCHED, agent, prompt: await question(args, agent ?? "an agent", lineup) };
+      return { ...NO_WAIT, agent, prompt: await askQuestion(args, agent ?? "an agent", lineup) };
     },
   },
   "parley.debate": { before: askDebate },
-  "parley.debate.resume": { before: async () => WATCHED },
-  "parley.review": { before: async () => WATCHED },
-  "parley.followUp": { before: async () => WATCHED },
-  "parley.retry": { before: async () => WATCHED },
-  "parley.prove": { before: async () => WATCHED },
-  "parley.fix": { before: async () => WATCHED },
-  "parley.askAbout": { before: async () => WATCHED },
+  "parley.debate.resume": OPEN_RUN_VIEW,
+  "parley.review": OPEN_RUN_VIEW,
+  "parley.followUp": OPEN_RUN_VIEW,
+  "parley.retry": OPEN_RUN_VIEW,
+  "parley.prove": OPEN_RUN_VIEW,
+  "parley.fix": OPEN_RUN_VIEW,
+  "parley.askAbout": OPEN_RUN_VIEW,
   "parley.crew.delegate": {
     before: async ({ persona }, server) => ({
       wait: true,
@@ -99,11 +100,11 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   },
 };
 
-async function askPanel(args: Asking, server: Server): Promise<{ prompt: string }> {
+async function askPanel(args: QuestionArguments, server: Server): Promise<{ prompt: string }> {
   await server.call("parley.prepare", { uri: args.uri }); // the agents start while the user types
   const lineup = await server.call("parley.agents", { uri: args.uri });
   const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
-  return { ...WATCHED, prompt: await question(args, whom, lineup) };
+  return { ...NO_WAIT, prompt: await askQuestion(args, whom, lineup) };
 }
 
 async function askDebate(args: Arguments<"parley.debate">, server: Server) {
@@ -114,13 +115,14 @@ async function askDebate(args: Arguments<"parley.debate">, server: Server) {
     ? { prompt: "What is your plan to achieve? You can leave this empty.", optional: true }
     : { prompt: "What is the plan to achieve?" };
   const prompt = args.prompt ?? (await input({ title: "Debate", ...asked }));
-  return { ...WATCHED, panel, fromPlan, prompt };
+  return { ...NO_WAIT, panel, fromPlan, prompt };
 }
 
-/** Enter, twice, takes the first two of the panel. */
+/** Ask for the proposer and the critic. Pressing Enter twice takes the first two panelists. */
 async function chooseDebaters(agents: Choice<string>[]): Promise<string[]> {
   const proposer = await pick(agents, { title: "Who proposes?", ignoreFocusOut: true });
-  const critics = agents.toSorted((a, b) => +(a.value === proposer) - +(b.value === proposer));
+  const others = agents.filter(({ value }) => value !== proposer);
+  const critics = [...others, ...agents.filter(({ value }) => value === proposer)];
   return [proposer, await pick(critics, { title: "Who criticises?", ignoreFocusOut: true })];
 }
 
@@ -133,7 +135,7 @@ async function startsFromPlan({ uri, range }: Arguments<"parley.debate">): Promi
   const choices = [
     { label: "The proposer", value: false },
     {
-      label: `Start from my own, ${selected ? "selected " : ""}in ${plain(file)}`,
+      label: `Start from my own, ${selected ? "selected " : ""}in ${escapeLabel(file)}`,
       description: "the critic speaks first",
       value: true,
     },
@@ -141,8 +143,12 @@ async function startsFromPlan({ uri, range }: Arguments<"parley.debate">): Promi
   return pick(choices, { title: "Who writes the first plan?", ignoreFocusOut: true });
 }
 
-/** An empty one leaves it to the server: a `parley:` comment in the code, or its default. */
-async function question({ uri, prompt }: Asking, whom: string, lineup: Lineup): Promise<string> {
+/** Ask for the question. If it is empty, the server uses a `parley:` comment or its default. */
+async function askQuestion(
+  { uri, prompt }: QuestionArguments,
+  whom: string,
+  lineup: Lineup,
+): Promise<string> {
   return (
     prompt ??
     input({

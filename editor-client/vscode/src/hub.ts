@@ -2,13 +2,14 @@
 
 import { env } from "vscode";
 import { tell } from "./notices.ts";
-import { type Choice, here, input, pick, plain } from "./prompts.ts";
+import { type Choice, currentDocument, escapeLabel, input, pick } from "./prompts.ts";
 import type { Server } from "./server.ts";
 import { chooseSession } from "./sessions.ts";
 import { openTerminal } from "./terminal.ts";
 
-const A_YEAR = 365 * 24 * 3600;
+const YEAR_SECONDS = 365 * 24 * 3600;
 
+/** The dialogs of the hub commands. */
 export class Hub {
   constructor(
     private readonly server: Server,
@@ -34,14 +35,14 @@ export class Hub {
 
   /** Join with a key, or start an agent in a room that the user has been let into. */
   async join(admitted?: unknown): Promise<void> {
-    const where = here();
-    const room = typeof admitted === "string" ? admitted : await this.joinedRoom();
+    const where = currentDocument();
+    const room = typeof admitted === "string" ? admitted : await this.chooseJoinedRoom();
     const asked = room
       ? { room }
       : { key: await input({ title: "Join a Room", prompt: "Its key" }) };
     const joined = await this.server.call("parley.hub.join", { ...where, ...asked });
     if (joined.status !== "member") {
-      return void this.tellWhenLetIn(joined.room);
+      return void this.notifyWhenAdmitted(joined.room);
     }
     const into = await this.chooseAgent("Start which agent, caught up?");
     const { start } = await this.server.call("parley.hub.join", { ...where, ...asked, into });
@@ -68,26 +69,26 @@ export class Hub {
     if (!requests.length) {
       return tell("info", "Nobody is waiting.");
     }
-    const askers = requests.map((value) => ({
-      label: plain(value.name),
+    const choices = requests.map((value) => ({
+      label: escapeLabel(value.name),
       description: `asks to read all of ${value.room}`,
       detail: value.id,
       value,
     }));
-    const { id, name, room, owner } = await pick(askers, { title: "Requests to Join" });
+    const { id, name, room, owner } = await pick(choices, { title: "Requests to Join" });
     const answers = [
       { label: "Approve", value: true },
       { label: "Reject", value: false },
     ];
-    const title = plain(`Let ${name} (${id.slice(0, 16)}) read all of ${room}?`);
+    const title = escapeLabel(`Let ${name} (${id.slice(0, 16)}) read all of ${room}?`);
     const approve = await pick(answers, { title, ignoreFocusOut: true });
     tell("info", (await this.server.call("parley.hub.decide", { id, room, owner, approve })).text);
   }
 
-  private async tellWhenLetIn(room: string): Promise<void> {
-    // The server tells of a refusal, and of any answer that comes after it has restarted.
+  private async notifyWhenAdmitted(room: string): Promise<void> {
+    // The server itself reports a refusal, and any answer that comes after a restart.
     const joined = await this.server
-      .call("parley.hub.join", { room, wait: A_YEAR })
+      .call("parley.hub.join", { room, wait: YEAR_SECONDS })
       .catch(() => {});
     if (joined?.status === "member") {
       tell("info", `You were let into ${room}.`, {
@@ -98,7 +99,7 @@ export class Hub {
   }
 
   /** The room that the user picks among those that they have joined, or null for a new key. */
-  private async joinedRoom(): Promise<string | null> {
+  private async chooseJoinedRoom(): Promise<string | null> {
     const { rooms } = await this.server.call("parley.hub.rooms", { offline: true });
     const choices: Choice<string | null>[] = rooms
       .filter(({ state, owner, kind }) => state === "member" && !owner && kind === "channel")

@@ -7,7 +7,7 @@ import { isAbsolute } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ProgressLocation, Uri, window } from "vscode";
 import { expandHome, locate } from "./locate.ts";
-import { Fixable, tell } from "./notices.ts";
+import { FixableError, tell } from "./notices.ts";
 import { input, pickMany } from "./prompts.ts";
 import type { Server } from "./server.ts";
 
@@ -25,7 +25,7 @@ const EXTRAS = [
   { label: "memory", description: "A crew that recalls by meaning", value: ["crew", "memory"] },
 ];
 
-/** Never a package name: `parley` on PyPI is someone else's. */
+/** Turn a typed URL or path into a URL for uv. A name is refused: `parley` on PyPI is not ours. */
 function sourceUrl(typed: string): string | undefined {
   const source = expandHome(typed.trim().replace(/^"(.*)"$/, "$1"));
   if (/^(git\+(https|ssh|file):\/\/\S+|https:\/\/\S+\.(whl|tar\.gz))$/.test(source)) {
@@ -40,7 +40,7 @@ function sourceUrl(typed: string): string | undefined {
 export async function install(server: Server): Promise<void> {
   const uv = locate("uv");
   if (!uv) {
-    throw new Fixable("Installing Parley's server needs uv, which was not found.", {
+    throw new FixableError("Installing Parley's server needs uv, which was not found.", {
       "Get uv": ["vscode.open", Uri.parse(UV_HELP)],
     });
   }
@@ -70,7 +70,7 @@ async function runUv(uv: string, args: string[], server: Server): Promise<void> 
     { location: ProgressLocation.Notification, title: "Installing Parley's server" },
     () =>
       new Promise<void>((resolve, reject) => {
-        const failure = new Fixable("uv could not install Parley's server.", {
+        const failure = new FixableError("uv could not install Parley's server.", {
           "Show Log": ["parley.ui.log"],
         });
         const child = execFile(uv, args, { cwd: homedir() }, (error) =>

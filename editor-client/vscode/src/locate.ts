@@ -8,7 +8,7 @@ export function expandHome(path: string): string {
   return path.replace(/^~(?=$|[\\/])/, () => homedir());
 }
 
-/** Where `program`, a bare name or a full path, can be run from. */
+/** Find the full path of `program`, which is a bare name or a path. */
 export function locate(program: string): string | undefined {
   const file = process.platform === "win32" ? program.replace(/(\.exe)?$/i, ".exe") : program;
   const candidates = /[\\/]/.test(file)
@@ -17,7 +17,7 @@ export function locate(program: string): string | undefined {
   return candidates.filter(isAbsolute).find(isProgram);
 }
 
-/** PATH, which is short in an editor started from a desktop, then where uv and its tools go. */
+/** PATH, then uv's usual folders, which PATH can lack in an editor started from a desktop. */
 function folders(): string[] {
   const { PATH = "", UV_TOOL_BIN_DIR, XDG_BIN_HOME, XDG_DATA_HOME } = process.env;
   return [

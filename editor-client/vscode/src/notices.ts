@@ -11,8 +11,8 @@ const SHOW = {
 /** A button's title, and the command that it runs with its arguments. */
 export type Buttons = Record<string, [command: string, ...args: unknown[]]>;
 
-/** An error with buttons that lead out of it. */
-export class Fixable extends Error {
+/** An error whose notification has buttons that help to fix it. */
+export class FixableError extends Error {
   constructor(
     message: string,
     readonly buttons: Buttons,
@@ -21,17 +21,18 @@ export class Fixable extends Error {
   }
 }
 
-/** VS Code makes a link of `[text](target)` in most places, and in some it loads an image. */
+/** Break up `[text](target)`, which VS Code would show as a link or load as an image. */
 export function unlinked(text: string): string {
   return text.replace(/\s+/g, " ").replaceAll("](", "] (");
 }
 
-export function tell(tone: keyof typeof SHOW, message: string, buttons: Buttons = {}): void {
+/** Show a notification. */
+export function tell(level: keyof typeof SHOW, message: string, buttons: Buttons = {}): void {
   const titles = Object.keys(buttons);
-  if (tone !== "info" && !titles.length) {
-    titles.push("Close"); // with no button, all but the first line is hidden, and so the remedy
+  if (level !== "info" && !titles.length) {
+    titles.push("Close"); // with no button, VS Code shows only the first line
   }
-  void SHOW[tone](unlinked(message), ...titles).then((title) => {
+  void SHOW[level](unlinked(message), ...titles).then((title) => {
     const chosen = title && buttons[title];
     return chosen && commands.executeCommand(...chosen);
   });
@@ -41,13 +42,13 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Do `work`, and show its failure. Closing a prompt is not one. */
-export async function reporting<T>(work: () => T | PromiseLike<T>): Promise<T | undefined> {
+/** Do `work`, and show any error. A prompt that the user closed is not an error. */
+export async function showErrors<T>(work: () => T | PromiseLike<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
     if (!(error instanceof CancellationError)) {
-      tell("error", messageOf(error), error instanceof Fixable ? error.buttons : {});
+      tell("error", messageOf(error), error instanceof FixableError ? error.buttons : {});
     }
     return undefined;
   }

@@ -6,17 +6,25 @@ import {
   ThemeIcon,
   window,
 } from "vscode";
-import { reporting, tell } from "./notices.ts";
-import { type Choice, heading, here, inert, input, pick, plain } from "./prompts.ts";
+import { showErrors, tell } from "./notices.ts";
+import {
+  type Choice,
+  currentDocument,
+  escapeLabel,
+  escapeRow,
+  heading,
+  input,
+  pick,
+} from "./prompts.ts";
 import type { AgentStatus, Lineup } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 interface Row extends QuickPickItem {
   choose?: () => unknown;
-  /** `choose` asks something more, so the list has to come back afterwards. */
-  asks?: boolean;
+  /** `choose` opens another prompt, so the list must be shown again afterwards. */
+  opensPrompt?: boolean;
   /** What its gear button does. */
-  tune?: () => unknown;
+  configure?: () => unknown;
 }
 
 const GEAR = { iconPath: new ThemeIcon("settings-gear"), tooltip: "Model and effort" };
@@ -25,7 +33,7 @@ function agentOf(target: string): string {
   return target.replace(/[:@].*/, "");
 }
 
-function stateOf(agent: AgentStatus): string {
+function describeState(agent: AgentStatus): string {
   const facts = [
     agent.title.toLowerCase() === agent.name ? "" : agent.title,
     agent.state.replaceAll("_", " "),
@@ -36,17 +44,21 @@ function stateOf(agent: AgentStatus): string {
   return facts.filter(Boolean).join(" · ");
 }
 
-/** The targets that could answer now, starting with `first`. */
+/** The targets that are ready to answer, starting with `first`. */
 export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] {
   const ready = lineup.agents.filter((agent) => agent.state === "ready" && !agent.needs_model);
   const names = new Set([...first, ...lineup.panel, ...ready.map((agent) => agent.name)]);
   return [...names].map((target) => {
     const agent = lineup.agents.find(({ name }) => name === agentOf(target));
-    return { label: plain(target), description: agent && stateOf(agent), value: target };
+    return {
+      label: escapeLabel(target),
+      description: agent && describeState(agent),
+      value: target,
+    };
   });
 }
 
-/** The targets of just the agents that are `able` to do something. */
+/** The same as `targets`, but only for the agents in `able`. */
 export function targetsOf(lineup: Lineup, able: string[]): Choice<string>[] {
   return targets(lineup, able).filter(({ value }) => able.includes(agentOf(value)));
 }
@@ -54,14 +66,16 @@ export function targetsOf(lineup: Lineup, able: string[]): Choice<string>[] {
 /** Show the picker until it is closed. It stays up while agents are added and removed. */
 export async function choosePanel(server: Server, onChange: () => void): Promise<void> {
   const load = async () =>
-    new Menu(server, await server.call("parley.agents", here())).rows().map(inert);
+    new PanelMenu(server, await server.call("parley.agents", currentDocument()))
+      .rows()
+      .map(escapeRow);
   const list = window.createQuickPick<Row>();
   list.title = "Parley Panel";
   list.placeholder = "Enter adds or removes an agent. Escape closes.";
   list.matchOnDescription = true;
   list.ignoreFocusOut = true; // a webview that is still loading can take the focus
   list.items = await load();
-  await server.call("parley.prepare", here());
+  await server.call("parley.prepare", currentDocument());
 
   async function act(row?: Row, action?: () => unknown): Promise<void> {
     if (!row || !action || list.busy) {
@@ -69,24 +83,25 @@ export async function choosePanel(server: Server, onChange: () => void): Promise
     }
     const position = list.items.indexOf(row);
     list.busy = true;
-    await reporting(action);
+    await showErrors(action);
     list.value = "";
-    list.items = (await reporting(load)) ?? [];
+    list.items = (await showErrors(load)) ?? [];
     list.activeItems = list.items.slice(position, position + 1).filter((next) => next.choose);
     list.busy = false;
     onChange();
-    if (row.asks || action === row.tune) {
+    if (row.opensPrompt || action === row.configure) {
       list.show();
     }
   }
 
   list.onDidAccept(() => act(list.selectedItems[0], list.selectedItems[0]?.choose));
-  list.onDidTriggerItemButton(({ item }) => act(item, item.tune));
+  list.onDidTriggerItemButton(({ item }) => act(item, item.configure));
   list.onDidHide(() => list.busy || list.dispose());
   list.show();
 }
 
-class Menu {
+/** The rows of the picker for the current panel, and what each does. */
+class PanelMenu {
   constructor(
     private readonly server: Server,
     private readonly lineup: Lineup,
@@ -94,26 +109,28 @@ class Menu {
 
   rows(): Row[] {
     const { agents, panel, panels, judge, detected } = this.lineup;
-    const strangers = panel.filter((target) => !agents.some((a) => a.name === agentOf(target)));
+    const unknownTargets = panel.filter(
+      (target) => !agents.some((a) => a.name === agentOf(target)),
+    );
     const installed = agents.filter((agent) => agent.state !== "not_installed");
     const absent = agents.filter((agent) => agent.state === "not_installed");
     return [
       heading(detected ? "Agents (detected panel)" : "Agents"),
       ...installed.flatMap((agent) => this.agentRows(agent)),
-      ...strangers.map((target) => this.seatRow(target)),
+      ...unknownTargets.map((target) => this.panelistRow(target)),
       heading("Panel"),
       {
         label: "$(law) Judge…",
         description: judge ?? "the first panelist",
-        asks: true,
+        opensPrompt: true,
         choose: () => this.chooseJudge(),
       },
       {
         label: "$(settings-gear) Model and effort…",
-        asks: true,
-        choose: () => this.chooseSeatToTune(),
+        opensPrompt: true,
+        choose: () => this.choosePanelistToConfigure(),
       },
-      { label: "$(save) Save this panel…", asks: true, choose: () => this.save() },
+      { label: "$(save) Save this panel…", opensPrompt: true, choose: () => this.save() },
       {
         label: "$(wand) Detect the panel",
         description: "up to three agents from different vendors",
@@ -121,7 +138,7 @@ class Menu {
       },
       heading("Saved panels"),
       ...Object.entries(panels).map(([name, members]) => ({
-        label: `$(bookmark) ${plain(name)}`,
+        label: `$(bookmark) ${escapeLabel(name)}`,
         description: members.join(", "),
         choose: () => this.set(name),
       })),
@@ -131,16 +148,16 @@ class Menu {
   }
 
   private agentRows(agent: AgentStatus): Row[] {
-    const seats = this.lineup.panel.filter((target) => agentOf(target) === agent.name);
-    if (seats.length) {
-      return seats.map((target) => this.seatRow(target, agent));
+    const panelists = this.lineup.panel.filter((target) => agentOf(target) === agent.name);
+    if (panelists.length) {
+      return panelists.map((target) => this.panelistRow(target, agent));
     }
     const usable = agent.state === "ready" || agent.state === "out_of_quota";
     return [
       {
         label: `$(${usable ? "circle-large-outline" : "circle-slash"}) ${agent.name}`,
-        description: stateOf(agent),
-        asks: usable && agent.needs_model,
+        description: describeState(agent),
+        opensPrompt: usable && agent.needs_model,
         choose: usable
           ? () => this.add(agent)
           : () => tell("info", `${agent.title}: ${agent.remedy}`),
@@ -148,20 +165,20 @@ class Menu {
     ];
   }
 
-  private seatRow(target: string, agent?: AgentStatus): Row {
+  private panelistRow(target: string, agent?: AgentStatus): Row {
     const { panel } = this.lineup;
     return {
-      label: `$(pass-filled) ${plain(target)}`,
-      description: agent && stateOf(agent),
+      label: `$(pass-filled) ${escapeLabel(target)}`,
+      description: agent && describeState(agent),
       detail: agent?.remedy ?? undefined,
       buttons: [GEAR],
       choose: () => this.set(panel.toSpliced(panel.indexOf(target), 1)),
-      tune: () => this.tune(target),
+      configure: () => this.configure(target),
     };
   }
 
   private set(panel: string[] | string, judge = this.lineup.judge): Promise<Lineup> {
-    return this.server.call("parley.panel.set", { ...here(), panel, judge });
+    return this.server.call("parley.panel.set", { ...currentDocument(), panel, judge });
   }
 
   private async add({ name, needs_model }: AgentStatus): Promise<void> {
@@ -169,19 +186,22 @@ class Menu {
   }
 
   private async chooseJudge(): Promise<void> {
-    const usual = { label: "Default", description: "as configured, or the first panelist" };
-    const judge = await pick<string | null>([{ ...usual, value: null }, ...targets(this.lineup)], {
-      title: "Who fuses the replies?",
-    });
+    const byDefault = { label: "Default", description: "as configured, or the first panelist" };
+    const judge = await pick<string | null>(
+      [{ ...byDefault, value: null }, ...targets(this.lineup)],
+      {
+        title: "Who fuses the replies?",
+      },
+    );
     await this.set(this.lineup.detected ? "auto" : this.lineup.panel, judge);
   }
 
-  private async chooseSeatToTune(): Promise<void> {
-    const seats = targets(this.lineup).filter(({ value }) => this.lineup.panel.includes(value));
-    await this.tune(await pick(seats, { title: "Whose model and effort?" }));
+  private async choosePanelistToConfigure(): Promise<void> {
+    const panelists = targets(this.lineup).filter(({ value }) => this.lineup.panel.includes(value));
+    await this.configure(await pick(panelists, { title: "Whose model and effort?" }));
   }
 
-  private async tune(target: string): Promise<void> {
+  private async configure(target: string): Promise<void> {
     const { panel } = this.lineup;
     await this.set(panel.with(panel.indexOf(target), await this.askTarget(agentOf(target))));
   }
@@ -189,11 +209,11 @@ class Menu {
   private async askTarget(name: string): Promise<string> {
     const { agents, efforts } = this.lineup;
     const agent = agents.find((known) => known.name === name);
-    const options = (values: string[], mark: string) => [
+    const options = (values: string[], prefix: string) => [
       { label: "Default", description: "the agent's own setting", value: "" },
-      ...values.map((value) => ({ label: value, value: mark + value })),
+      ...values.map((value) => ({ label: value, value: prefix + value })),
     ];
-    const listed = await this.server.call("parley.models", { ...here(), agent: name });
+    const listed = await this.server.call("parley.models", { ...currentDocument(), agent: name });
     const models = options(listed, ":").slice(agent?.needs_model ? 1 : 0);
     const title = `Model for ${name}`;
     const model =
@@ -214,6 +234,6 @@ class Menu {
           ? { message: "This replaces the panel of that name.", severity: Severity.Warning }
           : undefined,
     });
-    await this.server.call("parley.panel.save", { ...here(), name, panel });
+    await this.server.call("parley.panel.save", { ...currentDocument(), name, panel });
   }
 }

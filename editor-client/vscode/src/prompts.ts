@@ -21,29 +21,32 @@ export function heading(label: string): QuickPickItem {
   return { label, kind: QuickPickItemKind.Separator };
 }
 
-/** `text` for a label, where `$(name)` would otherwise become an icon. */
-export function plain(text: string): string {
+/** Escape `text` for a label, where `$(name)` would become an icon. */
+export function escapeLabel(text: string): string {
   return unlinked(text).replace(/\$\([\w~-]+\)/g, "\\$&");
 }
 
-/** Every row of a list goes through this: its tooltips show these two fields as Markdown. */
-export function inert<Row extends QuickPickItem>(row: Row): Row {
+/** Escape a row's description and detail, which its tooltip would show as Markdown. */
+export function escapeRow<Row extends QuickPickItem>(row: Row): Row {
   const { description, detail } = row;
   return {
     ...row,
-    description: description && plain(description),
-    detail: detail && plain(detail),
+    description: description && escapeLabel(description),
+    detail: detail && escapeLabel(detail),
   };
 }
 
 export async function pick<T>(choices: Choice<T>[], options: QuickPickOptions): Promise<T> {
   const searched = { matchOnDescription: true, ...options };
-  return answered(await window.showQuickPick(choices.map(inert), searched)).value;
+  return orCancel(await window.showQuickPick(choices.map(escapeRow), searched)).value;
 }
 
 export async function pickMany<T>(choices: Choice<T>[], options: QuickPickOptions): Promise<T[]> {
-  const picked = await window.showQuickPick(choices.map(inert), { ...options, canPickMany: true });
-  return answered(picked).map(({ value }) => value);
+  const picked = await window.showQuickPick(choices.map(escapeRow), {
+    ...options,
+    canPickMany: true,
+  });
+  return orCancel(picked).map(({ value }) => value);
 }
 
 export interface Question {
@@ -54,10 +57,10 @@ export interface Question {
   picked?: string[] | null;
 }
 
-/** A question of the server's. It stays open while the user reads what it is about. */
+/** Ask a `parley/pick` question. The list stays open while the user reads a document. */
 export async function choose({ title, prompt, choices, picked }: Question): Promise<string[]> {
   const rows = choices.map((value) => ({
-    label: plain(value),
+    label: escapeLabel(value),
     value,
     picked: picked?.includes(value),
   }));
@@ -65,31 +68,31 @@ export async function choose({ title, prompt, choices, picked }: Question): Prom
   return picked ? pickMany(rows, options) : [await pick(rows, options)];
 }
 
-/** A stray Enter must not start a paid run, so an empty answer is refused unless `optional`. */
+/** Ask for text. It cannot be empty unless `optional`: a stray Enter must not start a run. */
 export async function input(options: InputBoxOptions & { optional?: boolean }): Promise<string> {
   const { optional, prompt, validateInput } = options;
   const answer = await window.showInputBox({
     ignoreFocusOut: true,
     ...options,
-    prompt: prompt && plain(prompt),
+    prompt: prompt && escapeLabel(prompt),
     validateInput: (typed) =>
       optional || typed.trim() ? validateInput?.(typed) : "Type something, or press Escape.",
   });
-  return answered(answer);
+  return orCancel(answer);
 }
 
 export async function confirm(question: string, button: string): Promise<void> {
-  answered(await window.showWarningMessage(question, { modal: true }, button));
+  orCancel(await window.showWarningMessage(question, { modal: true }, button));
 }
 
-function answered<T>(answer: T | undefined): T {
+function orCancel<T>(answer: T | undefined): T {
   if (answer === undefined) {
     throw new CancellationError();
   }
   return answer;
 }
 
-/** The code that the user is at, even while the run view or the log has the focus. */
+/** The editor of the code that the user is working on, even while the run view or the log has the focus. */
 function codeEditor(): TextEditor | undefined {
   return [window.activeTextEditor, ...window.visibleTextEditors].find((editor) =>
     ["file", "untitled"].includes(editor?.document.uri.scheme ?? ""),
@@ -97,7 +100,7 @@ function codeEditor(): TextEditor | undefined {
 }
 
 /** The current document, if there is one. It tells the server which folder is meant. */
-export function here(): { uri?: string } {
+export function currentDocument(): { uri?: string } {
   return { uri: codeEditor()?.document.uri.toString() };
 }
 
@@ -108,12 +111,12 @@ export function selection(): { uri?: string; range?: Range } {
     start: { line: selected.start.line, character: selected.start.character },
     end: { line: selected.end.line, character: selected.end.character },
   };
-  return { ...here(), range };
+  return { ...currentDocument(), range };
 }
 
 /** The file that a menu was opened on, or else the current one. */
 export function file(clicked?: unknown): { uri: string } {
-  const uri = clicked instanceof Uri ? clicked.toString() : here().uri;
+  const uri = clicked instanceof Uri ? clicked.toString() : currentDocument().uri;
   if (!uri) {
     throw new Error("No file is open. Open the one that you mean.");
   }

@@ -4,11 +4,12 @@ import { type Range, TabInputWebview, type Uri, ViewColumn, window } from "vscod
 
 export async function reveal(uri: Uri, selection?: Range, { takeFocus = true } = {}) {
   const showing = window.visibleTextEditors.find(({ document }) => `${document.uri}` === `${uri}`);
-  const viewColumn = showing?.viewColumn ?? besideView();
+  const viewColumn = showing?.viewColumn ?? columnBesideRunView();
   return window.showTextDocument(uri, { viewColumn, selection, preserveFocus: !takeFocus });
 }
 
-export function besideView(): ViewColumn {
+/** The first editor column that does not show a webview, or else a new one. */
+export function columnBesideRunView(): ViewColumn {
   const { activeTabGroup, all } = window.tabGroups;
   const free = [activeTabGroup, ...all].find(
     ({ activeTab }) => !(activeTab?.input instanceof TabInputWebview),

@@ -1,15 +1,16 @@
-// The runs that this window's server is carrying out, kept current from its events.
+// The runs that this window's server is executing, kept current from its events.
 
 import { sep } from "node:path";
 import { EventEmitter } from "vscode";
 import type { RunNotification } from "./protocol.ts";
 import type { Server } from "./server.ts";
-import type { Live } from "./view/messages.ts";
+import type { LiveRun } from "./view/messages.ts";
 
+/** The runs in progress. It applies each `parley/run` event, and passes it on. */
 export class Runs {
-  readonly live = new Map<string, Live>();
+  readonly live = new Map<string, LiveRun>();
   private readonly changed = new EventEmitter<RunNotification>();
-  private readonly ended = new EventEmitter<Live["result"] & { summary: string }>();
+  private readonly ended = new EventEmitter<LiveRun["result"] & { summary: string }>();
   readonly onDidChange = this.changed.event;
   readonly onDidEnd = this.ended.event;
 
@@ -18,7 +19,11 @@ export class Runs {
       this.apply(notification);
       this.changed.fire(notification);
     });
-    server.onDidChange(() => server.running || this.live.clear());
+    server.onDidChange(() => {
+      if (!server.running) {
+        this.live.clear();
+      }
+    });
   }
 
   private apply({ run, event, progress, summary, result }: RunNotification): void {
@@ -43,12 +48,15 @@ export class Runs {
       Object.assign(live.activity[event.index] ?? {}, { tool });
     } else if (event.type === "text_replaced") {
       Object.assign(attempts[event.index] ?? {}, { text: event.text });
-    } else if (event.type === "text" || event.type === "tool") {
-      const [attempt, activity] = [attempts[event.index], live.activity[event.index]];
+    } else if (event.type === "tool") {
+      const tool = event.summary.replaceAll(folder + sep, "");
+      Object.assign(live.activity[event.index] ?? {}, { tool });
+    } else if (event.type === "text") {
+      const attempt = attempts[event.index];
+      const activity = live.activity[event.index];
       if (attempt && activity) {
-        attempt.text += event.type === "text" ? event.text : "";
-        activity.tool =
-          event.type === "tool" ? event.summary.replaceAll(folder + sep, "") : undefined;
+        attempt.text += event.text;
+        activity.tool = undefined;
       }
     }
   }

@@ -11,7 +11,7 @@ import {
   State,
 } from "vscode-languageclient/node";
 import { locate } from "./locate.ts";
-import { Fixable, messageOf } from "./notices.ts";
+import { FixableError, messageOf } from "./notices.ts";
 import { choose, input, type Question } from "./prompts.ts";
 import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
 import { reveal } from "./reveal.ts";
@@ -20,22 +20,22 @@ export type Name = keyof Commands;
 export type Arguments<N extends Name> = Commands[N]["arguments"];
 export type Result<N extends Name> = Commands[N]["result"];
 
-const INSTALL: Fixable["buttons"] = { "Install…": ["parley.ui.install"] };
-const LOCATE: Fixable["buttons"] = {
-  ...INSTALL,
+const INSTALL_BUTTONS: FixableError["buttons"] = { "Install…": ["parley.ui.install"] };
+const LOCATE_BUTTONS: FixableError["buttons"] = {
+  ...INSTALL_BUTTONS,
   "Set Path": [
-    // A remote machine's settings are apart from the user's, which do not list this one.
+    // On a remote machine, this setting is only listed among the remote settings.
     env.remoteName ? "workbench.action.openRemoteSettings" : "workbench.action.openSettings",
     { query: "parley.server.path" },
   ],
 };
-const REVIVE: Fixable["buttons"] = {
+const RESTART_BUTTONS: FixableError["buttons"] = {
   Restart: ["parley.ui.restart"],
   "Show Log": ["parley.ui.log"],
 };
 
-/** What is there to be read. A run's report is opened only by someone who wants its source. */
-const PREVIEWED = /\/reports\/(convert-plan|crew)-\w+\.md$/;
+/** The files that open rendered. A run's report opens as source, since the run view renders it. */
+const OPENS_AS_PREVIEW = /\/reports\/(convert-plan|crew)-\w+\.md$/;
 
 /** The full path of the `parley` command. */
 export function serverProgram(): string {
@@ -45,17 +45,18 @@ export function serverProgram(): string {
     const cause = chosen
       ? `parley.server.path is "${chosen}", which is not the full path of a program.`
       : "Parley's server was not found on this machine.";
-    throw new Fixable(cause, LOCATE);
+    throw new FixableError(cause, LOCATE_BUTTONS);
   }
   return program;
 }
 
+/** The connection to `parley lsp`. */
 export class Server {
   readonly log = window.createOutputChannel("Parley", { log: true });
   private readonly changed = new EventEmitter<void>();
   private readonly notified = new EventEmitter<RunNotification>();
   private readonly diagnosed = new EventEmitter<void>();
-  /** It started, stopped or took new settings. */
+  /** Fires when the server starts, stops or gets new settings. */
   readonly onDidChange = this.changed.event;
   readonly onRunEvent = this.notified.event;
   readonly onDidChangeFindings = this.diagnosed.event;
@@ -87,15 +88,15 @@ export class Server {
       await this.client.start(); // it is coming back from a crash
     }
     if (!this.client?.isRunning()) {
-      serverProgram(); // has the better explanation, if that is the cause
-      throw new Fixable("Parley's server is not running.", REVIVE);
+      serverProgram(); // throws a clearer error if the program is missing
+      throw new FixableError("Parley's server is not running.", RESTART_BUTTONS);
     }
     const params = { command, arguments: [args] };
     return this.client.sendRequest(ExecuteCommandRequest.type, params).catch((error) => {
       if (/extra, which is not installed/.test(messageOf(error))) {
-        throw new Fixable(messageOf(error), INSTALL);
+        throw new FixableError(messageOf(error), INSTALL_BUTTONS);
       }
-      // The user said no to a question of the server's.
+      // The server cancels a request when the user declines its question.
       throw error?.code === LSPErrorCodes.RequestCancelled ? new CancellationError() : error;
     });
   }
@@ -137,7 +138,7 @@ export class Server {
                 await reveal(Uri.parse(params.uri), selection);
                 return { success: true };
               }
-              if (!PREVIEWED.test(params.uri)) {
+              if (!OPENS_AS_PREVIEW.test(params.uri)) {
                 return (await show(params, token)) as ShowDocumentResult;
               }
               await commands.executeCommand("markdown.showPreview", Uri.parse(params.uri));
@@ -165,7 +166,10 @@ export class Server {
     this.client = client;
     await client.start().catch((error) => {
       this.log.error(messageOf(error));
-      throw new Fixable(`${command} did not start as Parley's server.`, { ...REVIVE, ...LOCATE });
+      throw new FixableError(`${command} did not start as Parley's server.`, {
+        ...RESTART_BUTTONS,
+        ...LOCATE_BUTTONS,
+      });
     });
   }
 }

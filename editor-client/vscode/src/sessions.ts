@@ -1,30 +1,34 @@
 // The picker of the agents' own past conversations, with a search and a preview.
 
 import { CancellationError, TabInputText, ThemeIcon, Uri, window, workspace } from "vscode";
-import { messageOf, reporting } from "./notices.ts";
-import { type Choice, here, inert, plain } from "./prompts.ts";
+import { messageOf, showErrors } from "./notices.ts";
+import { type Choice, currentDocument, escapeLabel, escapeRow } from "./prompts.ts";
 import type { SessionInfo } from "./protocol.ts";
 import type { Arguments, Server } from "./server.ts";
-import { moment } from "./view/words.ts";
+import { formatTime } from "./view/format.ts";
 
 const SCHEME = "parley-session";
 const TYPING_PAUSE_MS = 150;
 const FOLDERS = { iconPath: new ThemeIcon("globe"), tooltip: "This folder, or all folders" };
 
-export type Chosen = Arguments<"parley.sessions.resume">;
+export type ChosenSession = Arguments<"parley.sessions.resume">;
 
-/** Only a session that stays in its own project, as a resumed one does, may be from `anywhere`. */
+/** Ask for a session. `anywhere` offers other projects' too, so set it only to resume one. */
 export async function chooseSession(
   server: Server,
   title: string,
   { anywhere = false } = {},
-): Promise<Chosen> {
-  const where = here();
-  const chosen = ({ harness, id }: SessionInfo): Chosen => ({ ...where, agent: harness, id });
+): Promise<ChosenSession> {
+  const where = currentDocument();
+  const chosen = ({ harness, id }: SessionInfo): ChosenSession => ({
+    ...where,
+    agent: harness,
+    id,
+  });
   const list = window.createQuickPick<Choice<SessionInfo>>();
   list.ignoreFocusOut = true; // the preview can take the focus, or be clicked to scroll it
   let all = false;
-  let pause: NodeJS.Timeout | undefined;
+  let searchTimer: NodeJS.Timeout | undefined;
   const search = async () => {
     const asked = { ...where, all, query: list.value.trim() || null };
     const found = await server.call("parley.sessions.list", asked);
@@ -32,14 +36,14 @@ export async function chooseSession(
       list.title = `${title}: ${all ? "all folders" : "this folder"}`;
       const none = `There are no sessions here.${anywhere && !all ? " The globe shows all folders." : ""}`;
       list.placeholder = found.length ? "Search what was said" : none;
-      list.items = found.map((session) => inert(choice(session, all)));
+      list.items = found.map((session) => escapeRow(choice(session, all)));
       list.busy = false;
     }
   };
   const searchSoon = () => {
-    clearTimeout(pause);
+    clearTimeout(searchTimer);
     list.busy = true;
-    pause = setTimeout(() => reporting(search), TYPING_PAUSE_MS);
+    searchTimer = setTimeout(() => showErrors(search), TYPING_PAUSE_MS);
   };
   await search();
   list.buttons = anywhere ? [FOLDERS] : [];
@@ -61,7 +65,7 @@ export async function chooseSession(
     const uri = Uri.from({ scheme: SCHEME, path: "Session preview.md", query });
     const show = () => window.showTextDocument(uri, { preview: true, preserveFocus: true });
     showing = showing.then(() =>
-      active && active === list.activeItems[0] ? reporting(show) : null,
+      active && active === list.activeItems[0] ? showErrors(show) : null,
     );
   });
 
@@ -75,7 +79,7 @@ export async function chooseSession(
       list.show();
     });
   } finally {
-    clearTimeout(pause);
+    clearTimeout(searchTimer);
     list.dispose();
     await showing;
     const tabs = window.tabGroups.all.flatMap((group) => group.tabs);
@@ -89,9 +93,9 @@ export async function chooseSession(
 
 function choice(session: SessionInfo, withFolder: boolean): Choice<SessionInfo> {
   const size = `${Math.ceil(session.bytes / 1000).toLocaleString()} kB`;
-  const facts = [session.harness, moment(session.updated_ms / 1000), session.branch, size];
+  const facts = [session.harness, formatTime(session.updated_ms / 1000), session.branch, size];
   return {
-    label: plain(session.title),
+    label: escapeLabel(session.title),
     description: [...facts, withFolder && session.cwd].filter(Boolean).join(" · "),
     detail: session.match ?? undefined,
     alwaysShow: true, // the server has done the matching

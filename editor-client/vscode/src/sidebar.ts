@@ -3,14 +3,14 @@
 import { basename } from "node:path";
 import { EventEmitter, ThemeColor, ThemeIcon, type TreeItem, type TreeView, window } from "vscode";
 import { messageOf, unlinked } from "./notices.ts";
-import { type Choice, here, pickMany } from "./prompts.ts";
+import { type Choice, currentDocument, pickMany } from "./prompts.ts";
 import type { OtherWork, Row, RunSummary } from "./protocol.ts";
 import type { Arguments, Server } from "./server.ts";
-import { aboutRun, capitalized, STATUS_ICONS, votes } from "./view/words.ts";
+import { capitalized, describeRun, STATUS_ICONS, votes } from "./view/format.ts";
 
 export type Filters = Omit<Arguments<"parley.overview">, "uri">;
 
-/** A row of a list. Its menu's commands are given it. */
+/** A row of a list. VS Code passes it to the commands in the row's menu. */
 export interface Item extends TreeItem {
   finding?: Row;
 }
@@ -32,7 +32,8 @@ const ALL_RUNS: Item = {
   command: { title: "Show", command: "parley.ui.runs" },
 };
 
-class List {
+/** A tree view with one level, which redraws only when its rows change. */
+class FlatList {
   private items: Item[] = [];
   private readonly changed = new EventEmitter<void>();
   readonly view: TreeView<Item>;
@@ -64,9 +65,10 @@ class List {
   }
 }
 
+/** The lists of findings and of runs, and the filters on the first. */
 export class Sidebar {
-  private readonly findings = new List("parley.findings");
-  private readonly runs = new List("parley.runs");
+  private readonly findings = new FlatList("parley.findings");
+  private readonly runs = new FlatList("parley.runs");
   private chosen: Choice<Filters>[] = [];
 
   constructor(
@@ -110,7 +112,10 @@ export class Sidebar {
   }
 
   private async refreshFindings(): Promise<void> {
-    const overview = await this.server.call("parley.overview", { ...here(), ...this.filters });
+    const overview = await this.server.call("parley.overview", {
+      ...currentDocument(),
+      ...this.filters,
+    });
     const items = [...overview.findings.map(findingItem), ...overview.elsewhere.map(otherWorkItem)];
     const names = this.chosen.map(({ label }) => label).join(", ");
     this.findings.view.description = names;
@@ -126,7 +131,7 @@ export class Sidebar {
 
 function findingItem(finding: Row): Item {
   const { id, message, severity, status, location, support, path, start_line } = finding;
-  const quiet = { changed: "edit", dismissed: "circle-slash" }[status as string];
+  const statusIcon = { changed: "edit", dismissed: "circle-slash" }[status as string];
   const color = new ThemeColor(`problems${capitalized(severity)}Icon.foreground`);
   return {
     id: `${path}#${id}`,
@@ -135,7 +140,7 @@ function findingItem(finding: Row): Item {
     description: [basename(path ?? ""), start_line].filter(Boolean).join(":"),
     tooltip: unlinked(`${location} (${support}): ${message}`),
     accessibilityInformation: { label: `${severity}, ${location}, ${votes(finding)}: ${message}` },
-    iconPath: quiet ? new ThemeIcon(quiet) : new ThemeIcon(severity, color),
+    iconPath: statusIcon ? new ThemeIcon(statusIcon) : new ThemeIcon(severity, color),
     contextValue: "finding",
     command: { title: "Open", command: "parley.ui.openFinding", arguments: [id] },
   };
@@ -154,8 +159,8 @@ function runItem(run: RunSummary): Item {
   return {
     id: run.run,
     label: unlinked(run.title),
-    description: aboutRun(run),
-    tooltip: unlinked(`${run.title} · ${aboutRun(run)}`),
+    description: describeRun(run),
+    tooltip: unlinked(`${run.title} · ${describeRun(run)}`),
     iconPath: new ThemeIcon(run.status === "running" ? "loading~spin" : STATUS_ICONS[run.status]),
     command: { title: "Show", command: "parley.ui.runs", arguments: [run.run] },
   };

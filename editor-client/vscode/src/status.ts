@@ -2,29 +2,30 @@
 
 import { StatusBarAlignment, type StatusBarItem, window, workspace } from "vscode";
 import { messageOf } from "./notices.ts";
-import { here, plain } from "./prompts.ts";
+import { currentDocument, escapeLabel } from "./prompts.ts";
 import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
-import { capitalized } from "./view/words.ts";
+import { capitalized } from "./view/format.ts";
 
-const MOST_NAMES = 3;
+const MAX_NAMES = 3;
 
-interface Look {
+interface Appearance {
   text: string;
   tooltip: string;
   command: string;
 }
 
-function item(name: string, priority: number): StatusBarItem {
-  const made = window.createStatusBarItem(name.toLowerCase(), StatusBarAlignment.Left, priority);
-  made.name = `Parley ${name}`;
-  return made;
+function statusItem(name: string, priority: number): StatusBarItem {
+  const created = window.createStatusBarItem(name.toLowerCase(), StatusBarAlignment.Left, priority);
+  created.name = `Parley ${name}`;
+  return created;
 }
 
+/** Parley's three items in the status bar. */
 export class Status {
-  private readonly panel = item("Panel", -1);
-  private readonly progress = item("Progress", -2);
-  private readonly cancel = item("Cancel", -3);
+  private readonly panel = statusItem("Panel", -1);
+  private readonly progress = statusItem("Progress", -2);
+  private readonly cancel = statusItem("Cancel", -3);
   private refreshes = 0;
 
   constructor(
@@ -48,14 +49,14 @@ export class Status {
 
   async refresh(): Promise<void> {
     this.showProgress();
-    const turn = ++this.refreshes;
-    const look = await this.look().catch((error) => ({
+    const request = ++this.refreshes;
+    const appearance = await this.appearance().catch((error) => ({
       text: "$(warning) Parley",
       tooltip: messageOf(error),
       command: "parley.ui.panel", // fails in the same way, and says what to do
     }));
-    if (turn === this.refreshes) {
-      Object.assign(this.panel, look);
+    if (request === this.refreshes) {
+      Object.assign(this.panel, appearance);
     }
   }
 
@@ -65,8 +66,8 @@ export class Status {
     }
   }
 
-  private async look(): Promise<Look> {
-    const { panel, judge } = await this.server.call("parley.agents", here());
+  private async appearance(): Promise<Appearance> {
+    const { panel, judge } = await this.server.call("parley.agents", currentDocument());
     if (!workspace.isTrusted) {
       return {
         text: "$(shield) Parley",
@@ -74,9 +75,9 @@ export class Status {
         command: "workbench.trust.manage",
       };
     }
-    const more = panel.length > MOST_NAMES ? ` +${panel.length - MOST_NAMES}` : "";
+    const more = panel.length > MAX_NAMES ? ` +${panel.length - MAX_NAMES}` : "";
     return {
-      text: `$(organization) ${plain(panel.slice(0, MOST_NAMES).join(", ")) || "No agents"}${more}`,
+      text: `$(organization) ${escapeLabel(panel.slice(0, MAX_NAMES).join(", ")) || "No agents"}${more}`,
       tooltip: panel.length
         ? `Parley panel: ${panel.join(", ")}\nJudge: ${judge ?? panel[0]}`
         : "Parley found no agent that is ready",
@@ -98,7 +99,11 @@ export class Status {
       };
     }
     for (const shown of [this.progress, this.cancel]) {
-      shown[latest ? "show" : "hide"]();
+      if (latest) {
+        shown.show();
+      } else {
+        shown.hide();
+      }
     }
   }
 }

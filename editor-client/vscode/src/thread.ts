@@ -17,6 +17,7 @@ import type { Server } from "./server.ts";
 
 const ACT = "parley.ui.act";
 
+/** Shows one finding at a time as a comment thread. */
 export class FindingThread {
   private readonly controller = comments.createCommentController("parley", "Parley");
   private open: { shown: Thread; widget: CommentThread } | undefined;
@@ -36,7 +37,7 @@ export class FindingThread {
     editor.revealRange(lines, TextEditorRevealType.AtTop); // which leaves room for the thread
   }
 
-  /** Follow the finding, and close once it is fixed or has just been dismissed. */
+  /** Redraw the thread, or close it if the finding has been fixed or dismissed. */
   async refresh(): Promise<void> {
     const open = this.open;
     if (!open) {
@@ -91,7 +92,7 @@ function linesOf({ finding: { start_line, end_line } }: Thread): Range {
   return new Range((start_line ?? 1) - 1, 0, (end_line ?? 1) - 1, 0);
 }
 
-/** With an empty last line in a closing code block, which its scroll bar covers. */
+/** Add an empty line to a final code block, since its scroll bar covers the last line. */
 function padded(markdown: string): string {
   return markdown.replace(/\n`{3,}$/, "\n\u00a0$&");
 }
@@ -100,7 +101,7 @@ function comment(name: string, body: MarkdownString, label?: string): Comment {
   return { author: { name }, body, label, mode: CommentMode.Preview };
 }
 
-/** The only text here in which a link can run a command. No model wrote any of it. */
+/** The actions as links. Only these links can run a command, and no model wrote them. */
 function links(actions: Action[]): MarkdownString {
   const link = ({ title }: Action) => {
     const unbroken = title.replaceAll(" ", "&nbsp;");

@@ -6,25 +6,26 @@ import { DIALOGS } from "./dialogs.ts";
 import { Findings } from "./findings.ts";
 import { Hub } from "./hub.ts";
 import { install } from "./install.ts";
-import { Fixable, reporting } from "./notices.ts";
+import { FixableError, showErrors } from "./notices.ts";
 import { choosePanel, targetsOf } from "./picker.ts";
 import * as prompts from "./prompts.ts";
 import type { Action, RunSummary } from "./protocol.ts";
 import * as pulls from "./pulls.ts";
 import { Runs } from "./runs.ts";
 import { type Arguments, type Name, type Result, Server } from "./server.ts";
-import { type Chosen, chooseSession } from "./sessions.ts";
+import { type ChosenSession, chooseSession } from "./sessions.ts";
 import { Status } from "./status.ts";
-import { aboutRun, STATUS_ICONS } from "./view/words.ts";
+import { describeRun, STATUS_ICONS } from "./view/format.ts";
 import { Viewer } from "./viewer.ts";
 
 const WALKTHROUGH = "parley-lsp.parley#start";
 
+/** Holds the extension's parts, and the prompts that several commands share. */
 export class Ui {
   readonly prompts = prompts;
   readonly crew = crew;
   readonly pulls = pulls;
-  readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
+  readonly server: Server = new Server((name, args) => showErrors(() => this.run(name, args)));
   private readonly runs = new Runs(this.server);
   readonly status = new Status(this.server, this.runs);
   readonly findings = new Findings(this.server, this.runs);
@@ -53,7 +54,7 @@ export class Ui {
     return result;
   }
 
-  /** Carry out an action that the server offered. */
+  /** Run an action that the server offered. */
   act({ command, arguments: [args] }: Action): Promise<unknown> {
     return this.run(command as Name, args ?? {});
   }
@@ -62,11 +63,11 @@ export class Ui {
     return choosePanel(this.server, () => this.status.refresh());
   }
 
-  /** The agent in which a conversation is to go on. */
+  /** Ask which agent should continue a conversation. */
   async chooseAgent(title: string): Promise<string> {
-    const lineup = await this.server.call("parley.agents", prompts.here());
+    const lineup = await this.server.call("parley.agents", prompts.currentDocument());
     if (!lineup.resumers.length) {
-      throw new Fixable("No agent that can take over a conversation is ready.", {
+      throw new FixableError("No agent that can take over a conversation is ready.", {
         "Show Agents": ["parley.ui.panel"],
       });
     }
@@ -74,7 +75,7 @@ export class Ui {
   }
 
   async chooseScope(title: string, placeHolder: string): Promise<Arguments<"parley.review">> {
-    const { uri } = prompts.here();
+    const { uri } = prompts.currentDocument();
     const choices: prompts.Choice<Arguments<"parley.review">>[] = [
       ...(uri ? [{ label: "The selection, or this file", value: prompts.selection() }] : []),
       { label: "Uncommitted changes", value: { uri, scope: "uncommitted" } },
@@ -85,12 +86,12 @@ export class Ui {
     return chosen.scope === "branch" ? this.chooseBase(title) : chosen;
   }
 
-  /** A review of the branch, since the base that the user picks. */
+  /** Ask for a base, and return the arguments that review the branch since then. */
   async chooseBase(title: string): Promise<Arguments<"parley.review">> {
-    const where = prompts.here();
+    const where = prompts.currentDocument();
     const branches = await this.server.call("parley.bases", where);
     const choices = [
-      ...branches.map((value) => ({ label: `$(git-branch) ${prompts.plain(value)}`, value })),
+      ...branches.map((value) => ({ label: `$(git-branch) ${prompts.escapeLabel(value)}`, value })),
       { label: "A tag or a commit…", value: null, alwaysShow: true },
     ];
     const placeHolder = "Which branch did this one leave?";
@@ -100,14 +101,14 @@ export class Ui {
     return { ...where, scope: "branch", base };
   }
 
-  chooseSession(title: string, options?: { anywhere: boolean }): Promise<Chosen> {
+  chooseSession(title: string, options?: { anywhere: boolean }): Promise<ChosenSession> {
     return chooseSession(this.server, title, options);
   }
 
   async openWalkthrough(): Promise<void> {
     const open = () => commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
     await open();
-    await open(); // the first time in a window, VS Code has yet to load those of extensions
+    await open(); // at the first call, VS Code has not yet loaded extensions' walkthroughs
   }
 
   install(): Promise<void> {
@@ -130,7 +131,7 @@ export class Ui {
     return this.server.call("parley.runs", { all: true });
   }
 
-  /** One of this window's runs in progress. Asks only if there are several. */
+  /** Return one of this window's runs in progress. It asks only if there are several. */
   async chooseRunning(title: string, kind?: RunSummary["kind"]): Promise<string> {
     const live = [...this.runs.live.values()].map(({ result }) => result).reverse();
     const [latest, ...others] = live.filter((run) => !kind || run.kind === kind);
@@ -143,9 +144,9 @@ export class Ui {
   async chooseFinding(
     list: "parley.findings" | "parley.dismissed",
   ): Promise<Arguments<"parley.restore">> {
-    const where = prompts.here();
+    const where = prompts.currentDocument();
     const choices = (await this.server.call(list, where)).map((finding) => ({
-      label: prompts.plain(finding.message),
+      label: prompts.escapeLabel(finding.message),
       description: [workspace.asRelativePath(Uri.parse(finding.uri)), finding.start_line]
         .filter(Boolean)
         .join(":"),
@@ -160,8 +161,8 @@ export class Ui {
 
 function chooseRun(runs: RunSummary[], title: string): Promise<string> {
   const choices = runs.map((run) => ({
-    label: `$(${STATUS_ICONS[run.status]}) ${prompts.plain(run.title)}`,
-    description: aboutRun(run),
+    label: `$(${STATUS_ICONS[run.status]}) ${prompts.escapeLabel(run.title)}`,
+    description: describeRun(run),
     value: run.run,
   }));
   const placeHolder = runs.length ? "Newest first" : "Nothing has run in this workspace yet.";

@@ -3,25 +3,26 @@
 import { randomUUID } from "node:crypto";
 import { Range, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
 import { showDiff } from "./diffs.ts";
-import { messageOf, reporting, tell } from "./notices.ts";
+import { messageOf, showErrors, tell } from "./notices.ts";
 import type { RunNotification, RunView } from "./protocol.ts";
 import { reveal } from "./reveal.ts";
 import type { Runs } from "./runs.ts";
 import type { Arguments, Name, Server } from "./server.ts";
-import { ACTIONS, type Request, type Shown } from "./view/messages.ts";
-import { capitalized } from "./view/words.ts";
+import { capitalized } from "./view/format.ts";
+import { ACTIONS, type PageState, type Request } from "./view/messages.ts";
 
 export const VIEW_TYPE = "parley.run";
 const REDRAW_MS = 60;
 const POLL_MS = 1000;
 
+/** Fetches a run, sends it to the page, and handles the page's requests. */
 export class Viewer {
-  /** The run on show. */
+  /** The id of the run that is shown. */
   run: string | undefined;
   private panel: WebviewPanel | undefined;
   private view: RunView | undefined;
   private problem: string | undefined;
-  private readonly acting = new Set<Name>();
+  private readonly commandsInFlight = new Set<Name>();
   private fetching = false;
   private outdated = false;
   private redraw: NodeJS.Timeout | undefined;
@@ -33,11 +34,11 @@ export class Viewer {
     private readonly runs: Runs,
     private readonly act: (command: Name, args: Arguments<Name>) => Promise<unknown>,
   ) {
-    runs.onDidChange((notification) => this.follow(notification));
+    runs.onDidChange((notification) => this.onRunEvent(notification));
     runs.onDidEnd(({ run, status, notes, summary }) => {
       if (status !== "cancelled" && !(run === this.run && this.panel?.visible)) {
-        const tone = status === "complete" ? "info" : "warning";
-        tell(tone, [...notes, summary].join(" "), { "Show Run": ["parley.ui.runs", run] });
+        const level = status === "complete" ? "info" : "warning";
+        tell(level, [...notes, summary].join(" "), { "Show Run": ["parley.ui.runs", run] });
       }
     });
     server.onDidChange(() => this.fetch());
@@ -52,7 +53,7 @@ export class Viewer {
       this.panel.reveal(coversCode ? ViewColumn.Beside : this.panel.viewColumn, !takeFocus);
     } else {
       const options = { enableFindWidget: true, retainContextWhenHidden: true };
-      this.adopt(window.createWebviewPanel(VIEW_TYPE, "Parley", where, options));
+      this.attach(window.createWebviewPanel(VIEW_TYPE, "Parley", where, options));
     }
     void this.fetch();
   }
@@ -70,16 +71,16 @@ export class Viewer {
       return;
     }
     this.run = state.run;
-    this.adopt(panel);
+    this.attach(panel);
     void this.fetch();
   }
 
-  private adopt(panel: WebviewPanel): void {
+  private attach(panel: WebviewPanel): void {
     const { webview } = panel;
     const asset = (name: string) => webview.asWebviewUri(Uri.joinPath(this.assets, name));
     const nonce = randomUUID();
-    const own = webview.cspSource;
-    const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${own}; font-src ${own}; base-uri 'none'; form-action 'none'`;
+    const source = webview.cspSource;
+    const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${source}; font-src ${source}; base-uri 'none'; form-action 'none'`;
     this.panel = panel;
     panel.iconPath = Uri.joinPath(this.assets, "..", "media", "icon.png");
     webview.options = { enableScripts: true, localResourceRoots: [this.assets] };
@@ -92,13 +93,13 @@ export class Viewer {
         </head>
         <body><script nonce="${nonce}" src="${asset("view.js")}"></script></body>
       </html>`;
-    webview.onDidReceiveMessage((request: Request) => reporting(() => this.answer(request)));
+    webview.onDidReceiveMessage((request: Request) => showErrors(() => this.handle(request)));
     panel.onDidDispose(() => {
       this.panel = this.run = this.view = this.problem = undefined;
     });
   }
 
-  private async answer(request: Request): Promise<unknown> {
+  private async handle(request: Request): Promise<unknown> {
     if (request.type === "ready") {
       return this.draw();
     }
@@ -123,15 +124,15 @@ export class Viewer {
     return uri && reveal(Uri.parse(uri), selection);
   }
 
-  /** A key pressed twice must not pay for two runs. */
+  /** Run a command unless it is in flight already, so that a double click starts one run. */
   private async actOnce(command: Name, args: Arguments<Name>): Promise<void> {
-    if (!this.acting.has(command)) {
-      this.acting.add(command);
-      await this.act(command, args).finally(() => this.acting.delete(command));
+    if (!this.commandsInFlight.has(command)) {
+      this.commandsInFlight.add(command);
+      await this.act(command, args).finally(() => this.commandsInFlight.delete(command));
     }
   }
 
-  private follow({ run, event, summary, result }: RunNotification): void {
+  private onRunEvent({ run, event, summary, result }: RunNotification): void {
     if (run === this.run && (event.type === "text" || event.type === "tool")) {
       this.redraw ??= setTimeout(() => this.draw(), REDRAW_MS);
     } else if (run === this.run) {
@@ -153,8 +154,12 @@ export class Viewer {
     while (this.outdated && this.run) {
       this.outdated = false;
       const fetched = await this.server.call("parley.view", { run: this.run }).catch(messageOf);
-      [this.view, this.problem] =
-        typeof fetched === "string" ? [this.view, fetched] : [fetched, undefined];
+      if (typeof fetched === "string") {
+        this.problem = fetched;
+      } else {
+        this.view = fetched;
+        this.problem = undefined;
+      }
       this.draw();
     }
     this.fetching = false;
@@ -170,7 +175,11 @@ export class Viewer {
     const live = this.runs.live.get(this.run ?? "");
     if (this.panel && (view || this.problem)) {
       this.panel.title = view ? `Parley: ${capitalized(view.result.kind)}` : "Parley";
-      void this.panel.webview.postMessage({ view, live, problem: this.problem } satisfies Shown);
+      void this.panel.webview.postMessage({
+        view,
+        live,
+        problem: this.problem,
+      } satisfies PageState);
     }
   }
 }

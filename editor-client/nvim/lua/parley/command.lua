@@ -5,7 +5,7 @@ local view = require("parley.view")
 
 local M = {}
 
-local COMPLETION_MS = 2000
+local COMPLETION_TIMEOUT_MS = 2000
 
 local function names()
   return vim.fn.sort(vim.tbl_keys(subcommands))
@@ -32,16 +32,17 @@ local function parse(words)
     if not name then
       return options, vim.trim((words:gsub("^%-%-%s", "")))
     end
-    options[name], words = value, rest
+    options[name] = value
+    words = rest
   end
 end
 
---- What is wrong with this use of a subcommand. A slip must not become a paid prompt.
+--- Return what is wrong with this use of a subcommand, so that a typo is never sent as a prompt.
 ---@param name string
 ---@param options table<string, string>
 ---@param text string
 ---@return string?
-local function misuse(name, options, text)
+local function check_usage(name, options, text)
   local subcommand = subcommands[name]
   if not subcommand then
     return ("There is no subcommand %q. Use %s."):format(name, table.concat(names(), ", "))
@@ -60,10 +61,11 @@ end
 ---@param range? lsp.Range
 local function dispatch(name, words, range)
   local options, text = parse(words)
-  local client, problem = nil, misuse(name, options, text)
-  if not problem then
-    client, problem = connect()
+  local mistake = check_usage(name, options, text)
+  if mistake then
+    return server.complain(mistake)
   end
+  local client, problem = connect()
   if not client then
     return server.complain(assert(problem))
   end
@@ -78,12 +80,13 @@ end
 
 ---@param typed vim.api.keyset.create_user_command.command_args
 function M.run(typed)
-  local range = typed.range > 0
-      and {
-        start = { line = typed.line1 - 1, character = 0 },
-        ["end"] = { line = typed.line2, character = 0 },
-      }
-    or nil
+  local range
+  if typed.range > 0 then
+    range = {
+      start = { line = typed.line1 - 1, character = 0 },
+      ["end"] = { line = typed.line2, character = 0 },
+    }
+  end
   local name, words = typed.args:match("^(%S+)%s*(.*)")
   if name then
     return dispatch(name, words, range)
@@ -100,10 +103,14 @@ function M.run(typed)
   end)
 end
 
-local function lineup()
+--- Call a server command for a completion. Return nil if it does not answer in time.
+local function fetch(command, arguments)
   local client = connect()
-  return client and server.await(client, "agents", { uri = server.uri() }, COMPLETION_MS)
-    or { agents = {}, resumers = {}, panels = {} }
+  return client and server.await(client, command, arguments, COMPLETION_TIMEOUT_MS)
+end
+
+local function lineup()
+  return fetch("agents", { uri = server.uri() }) or { agents = {}, resumers = {}, panels = {} }
 end
 
 local function agents()
@@ -126,8 +133,7 @@ local VALUES = {
   end,
   target = agents,
   persona = function()
-    local client = connect()
-    local found = client and server.await(client, "crew.personas", {}, COMPLETION_MS)
+    local found = fetch("crew.personas", {})
     return vim.tbl_map(function(persona)
       return persona.name
     end, found and found.personas or {})
@@ -139,8 +145,7 @@ local VALUES = {
   end,
   scope = { "uncommitted", "staged", "branch", "commit" },
   base = function()
-    local client = connect()
-    return client and server.await(client, "bases", { uri = server.uri() }, COMPLETION_MS) or {}
+    return fetch("bases", { uri = server.uri() }) or {}
   end,
   severity = { "error", "warning", "info" },
   all = { "true" },
@@ -155,7 +160,8 @@ local VALUES = {
 ---@return string[]
 function M.complete(lead, line)
   local name, words = line:sub(1, #line - #lead):match("Par%a*%s+(%S+)%s+(.*)")
-  local subcommand, candidates = subcommands[name], {}
+  local subcommand = subcommands[name]
+  local candidates = {}
   if not name then
     candidates = names()
   elseif subcommand and select(2, parse(words)) == "" then

@@ -19,9 +19,9 @@ function M.console(call)
   server.execute(call.client, "crew.console", {})
 end
 
-local follower
+local file_poll
 
---- The server rewrites the transcript that it showed last as the session goes on.
+--- Reload a transcript whenever the server rewrites its file.
 ---@param buffer integer
 function M.follow(buffer)
   local file = vim.api.nvim_buf_get_name(buffer)
@@ -30,9 +30,9 @@ function M.follow(buffer)
       vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.fn.readfile(file))
     end
   end
-  follower = follower or assert(vim.uv.new_fs_poll())
-  follower:stop()
-  follower:start(file, 500, vim.schedule_wrap(reread))
+  file_poll = file_poll or assert(vim.uv.new_fs_poll())
+  file_poll:stop()
+  file_poll:start(file, 500, vim.schedule_wrap(reread))
 end
 
 --- A menu of what waits for the user, and of the project's sessions.
@@ -73,7 +73,8 @@ function M.show(call)
 
   server.execute(call.client, "crew.inbox", {}, function(inbox)
     server.execute(call.client, "crew.sessions", { uri = call.uri }, function(found)
-      local entries, levels = {}, {}
+      local entries = {}
+      local levels = {}
       for _, ask in ipairs(inbox.asks) do
         local is_question = ask.kind == "question"
         local verb = is_question and "Answer" or "Decide for"

@@ -19,7 +19,7 @@ end
 --- The ids of the findings in the range, or else on the cursor's line.
 ---@param call parley.Call
 ---@return string[]
-function M.here(call)
+function M.at_cursor(call)
   local cursor = vim.fn.line(".") - 1
   local first = call.range and call.range.start.line or cursor
   local last = call.range and call.range["end"].line - 1 or cursor
@@ -32,7 +32,7 @@ function M.here(call)
     :totable()
 end
 
---- Go on with a finding that is picked from those that a command lists.
+--- Have the user pick one of the findings that `command` lists.
 ---@param call parley.Call
 ---@param command string
 ---@param among string[] The only ids to offer. All when empty.
@@ -51,22 +51,22 @@ function M.pick(call, command, among, proceed)
   end)
 end
 
---- Go on with the open finding here. Asks which, unless there is just one.
+--- Call `proceed` with the finding at the cursor. Unless there is exactly one, ask which.
 ---@param call parley.Call
 ---@param proceed fun(id: string)
-function M.one(call, proceed)
-  local here = M.here(call)
-  if #here == 1 then
-    proceed(here[1])
+function M.choose_at_cursor(call, proceed)
+  local ids = M.at_cursor(call)
+  if #ids == 1 then
+    proceed(ids[1])
   else
-    M.pick(call, "findings", here, proceed)
+    M.pick(call, "findings", ids, proceed)
   end
 end
 
---- A file that tells the server which project is meant. One with no root has no other way to know.
+--- Return the URI of a file in the project. A server with no root needs it to find the project.
 ---@param client vim.lsp.Client
 ---@return string?
-local function document(client)
+local function project_uri(client)
   local buffer = vim.lsp.buf_is_attached(0, client.id) and 0 or next(client.attached_buffers)
   return buffer and vim.uri_from_bufnr(buffer)
 end
@@ -75,7 +75,7 @@ local function quickfix_is_ours()
   return vim.startswith(vim.fn.getqflist({ title = true }).title, TITLE .. ": ")
 end
 
---- Put the findings in the quickfix list, in rank order. Anyone else's list stays under it.
+--- Put the findings in the quickfix list, in rank order. Another plugin's list is kept.
 function M.fill(overview)
   local items = vim.tbl_map(function(finding)
     return {
@@ -94,13 +94,13 @@ end
 --- Fill the quickfix list, and leave its window as it is.
 ---@param client vim.lsp.Client
 function M.refill(client)
-  server.execute(client, "overview", { uri = document(client) }, M.fill, function() end)
+  server.execute(client, "overview", { uri = project_uri(client) }, M.fill, function() end)
 end
 
 ---@param call parley.Call
 function M.list(call)
   local filters = {
-    uri = document(call.client),
+    uri = project_uri(call.client),
     minVotes = call.options.votes,
     severity = call.options.severity,
   }
@@ -114,7 +114,7 @@ function M.list(call)
   end)
 end
 
-local function deliver(handover)
+local function open_task(handover)
   if handover.argv then
     return terminal.open(handover)
   end
@@ -129,7 +129,7 @@ end
 function M.fix(client, task)
   local function hand_to(agent)
     local arguments = { uri = task.uri, findings = task.findings, run = task.run, agent = agent }
-    server.execute(client, "fixWith", arguments, deliver)
+    server.execute(client, "fixWith", arguments, open_task)
   end
   if task.agent then
     return hand_to(task.agent)

@@ -3,7 +3,7 @@ local server = require("parley.server")
 
 local M = {}
 
-local PATIENCE_MS = 30000
+local TIMEOUT_MS = 30000
 
 local function check_agents(lineup)
   local absent = {}
@@ -38,7 +38,7 @@ function M.check()
   vim.health.ok(("parley %s, in %s"):format(version, client.root_dir or "no project"))
 
   vim.health.start("Agents")
-  local lineup, failure = server.await(client, "agents", {}, PATIENCE_MS)
+  local lineup, failure = server.await(client, "agents", {}, TIMEOUT_MS)
   if not lineup then
     return vim.health.error(assert(failure))
   end

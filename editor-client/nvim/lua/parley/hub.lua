@@ -5,13 +5,13 @@ local terminal = require("parley.terminal")
 
 local M = {}
 
---- A subcommand whose free text is the argument called `text`.
-local function forward(command, text, on_result)
+--- Make a subcommand that calls a hub command. Its free text goes in `text_argument`.
+local function forward(command, text_argument, on_result)
   ---@param call parley.Call
   return function(call)
     call.options.uri = call.uri
-    if text then
-      call.options[text] = call.text
+    if text_argument then
+      call.options[text_argument] = call.text
     end
     server.execute(call.client, "hub." .. command, call.options, on_result)
   end

@@ -1,3 +1,4 @@
+--- The plugin's public API.
 local M = {}
 
 --- The runs in progress, for a status line: "Parley: review 2/3". Empty when there are none.

@@ -14,20 +14,21 @@ local function state(agent)
   return agent.quota and state .. ", " .. agent.quota or state
 end
 
-local function explain(agent)
+local function show_remedy(agent)
   server.tell(agent.remedy or state(agent), vim.log.levels.WARN)
 end
 
---- Change the model or the effort of `agent[:model][@effort]`, or unseat it with nil.
+--- Change the model or the effort of `agent[:model][@effort]`, or remove it from the panel.
 ---@param call parley.Call
 ---@param target string
----@param replace fun(target: string?)
-local function edit_seat(call, lineup, target, replace)
+---@param replace fun(target: string?) Gets nil for a removal.
+local function edit_panelist(call, lineup, target, replace)
   local rest, effort = target:match("^(.*)@(%a+)$")
   local name, model = (rest or target):match("^([^:]*):?(.*)$")
   local function set(new_model, new_effort)
-    local function part(mark, value)
-      return (value or "default") ~= "default" and value ~= "" and mark .. value or ""
+    local function part(prefix, value)
+      local is_default = value == nil or value == "" or value == "default"
+      return is_default and "" or prefix .. value
     end
     replace(name .. part(":", new_model) .. part("@", new_effort))
   end
@@ -70,7 +71,7 @@ local function save(call, panel, judge, proceed)
   server.execute(call.client, "panel.set", arguments, proceed)
 end
 
---- A detected panel stays detected when only the judge changes.
+--- Return the panel, or nil if it was detected, so that changing the judge keeps detection on.
 local function chosen_panel(lineup)
   return not lineup.detected and lineup.panel or nil
 end
@@ -88,15 +89,16 @@ local function main_menu(call, lineup)
     save(call, panel, judge, reopen)
   end
 
-  local seated, quotas = {}, {}
+  local on_panel = {}
+  local quotas = {}
   for _, agent in ipairs(lineup.agents) do
     quotas[agent.name] = agent.quota and (" (%s)"):format(agent.quota)
   end
   for position, target in ipairs(lineup.panel) do
     local name = target:match("^[^:@]*")
-    seated[name] = true
+    on_panel[name] = true
     add("[x] " .. target .. (quotas[name] or ""), function()
-      edit_seat(call, lineup, target, function(replacement)
+      edit_panelist(call, lineup, target, function(replacement)
         local panel = vim.list_slice(lineup.panel)
         table.remove(panel, position)
         if replacement then
@@ -110,10 +112,10 @@ local function main_menu(call, lineup)
   for _, agent in ipairs(lineup.agents) do
     if agent.state == "not_installed" then
       table.insert(absent, agent)
-    elseif not seated[agent.name] then
+    elseif not on_panel[agent.name] then
       add(("[ ] %s (%s)"):format(agent.name, state(agent)), function()
         if agent.state ~= "ready" then
-          return explain(agent)
+          return show_remedy(agent)
         end
         change(vim.list_extend(vim.list_slice(lineup.panel), { agent.name }), lineup.judge)
       end)
@@ -123,7 +125,7 @@ local function main_menu(call, lineup)
     add(("Not installed (%d)…"):format(#absent), function()
       picker.select("How to install", absent, function(agent)
         return agent.title
-      end, explain)
+      end, show_remedy)
     end)
   end
   local first = "the first panelist"

@@ -55,12 +55,12 @@ end
 ---@param runs parley.Run[] Those in progress.
 function M.show(runs)
   vim.cmd.redrawstatus({ bang = true })
-  local unseen = vim.tbl_filter(function(run)
+  local not_shown = vim.tbl_filter(function(run)
     return not has_status_line and run.run ~= (view.shown() or {}).run
   end, runs)
-  local is_locked = vim.fn.getcmdwintype() ~= "" -- no window can open or close under that one
+  local is_locked = vim.fn.getcmdwintype() ~= "" -- the command-line window blocks other windows
   if not is_locked then
-    draw((describe(unseen):gsub("%s+", " ")))
+    draw((describe(not_shown):gsub("%s+", " ")))
   end
   local group = api.nvim_create_augroup("parley.progress", {})
   if #runs > 0 or is_locked then

@@ -9,7 +9,7 @@ local function one_line(text)
   return (text:gsub("[%s%c]+", " "))
 end
 
---- Go on with the pull request that was typed, or else with one that is picked.
+--- Call `proceed` with the pull request that was typed, or else ask for one.
 ---@param call parley.Call
 ---@param proceed fun(pr: string|integer)
 function M.choose(call, proceed)
@@ -42,9 +42,9 @@ function M.list(client, run)
   end)
 end
 
---- A menu that comes back after each finding that is dropped or taken again.
+--- Ask which findings to post. The menu opens again after each is ticked or unticked.
 ---@param dropped table<string, true>
-local function look_over(client, review, dropped)
+local function choose_findings(client, review, dropped)
   local kept = #review.findings - vim.tbl_count(dropped)
   local function post()
     local without = next(dropped) and vim.tbl_keys(dropped) or nil
@@ -57,7 +57,7 @@ local function look_over(client, review, dropped)
       one_line(("%s %s  %s"):format(mark, finding.location, finding.message)),
       function()
         dropped[finding.id] = not dropped[finding.id] or nil
-        look_over(client, review, dropped)
+        choose_findings(client, review, dropped)
       end,
     })
   end
@@ -67,7 +67,7 @@ end
 ---@param call parley.Call
 function M.post(call)
   server.execute(call.client, "pullFindings", {}, function(review)
-    look_over(call.client, review, {})
+    choose_findings(call.client, review, {})
   end)
 end
 

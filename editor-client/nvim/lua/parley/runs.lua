@@ -1,4 +1,4 @@
---- The runs in progress, as `parley/run` notifications tell of them.
+--- The runs in progress, kept current from `parley/run` notifications.
 local findings = require("parley.findings")
 local progress = require("parley.progress")
 local pulls = require("parley.pulls")
@@ -31,7 +31,7 @@ local LEVELS = { vim.log.levels.ERROR, vim.log.levels.WARN } -- by lsp.MessageTy
 ---@type parley.Run[] Oldest first.
 M.live = {}
 
-local outcome_on_view ---@type string?
+local shown_summary ---@type string?
 
 ---@param id string
 ---@return parley.Run?
@@ -84,7 +84,7 @@ local APPLY = {
   end,
 }
 
---- A review shows as diagnostics, which cannot hold a finding that has no line.
+--- Whether a review has a finding with no line, which cannot be a diagnostic.
 local function has_unplaced(result)
   return vim.iter(result.findings or {}):any(function(finding)
     return not finding.start_line
@@ -93,18 +93,21 @@ end
 
 ---@param client vim.lsp.Client
 ---@param notification table
-function M.hear(client, notification)
-  local event, result, run = notification.event, notification.result, M.find(notification.run)
-  local begins = result and result.status == "running" and not run
-  if begins then
+function M.on_notification(client, notification)
+  local event = notification.event
+  local result = notification.result
+  local run = M.find(notification.run)
+  local is_new = result and result.status == "running" and not run
+  if is_new then
     run = vim.tbl_extend("force", result, { client = client, replies = {} })
     table.insert(M.live, run)
   elseif not run then
     return
   end
-  run.progress, run.summary = notification.progress, notification.summary
+  run.progress = notification.progress
+  run.summary = notification.summary
 
-  if begins and run.kind ~= "review" then
+  if is_new and run.kind ~= "review" then
     view.stream(run)
   elseif result and result.status ~= "running" then
     remove(run)
@@ -118,7 +121,7 @@ function M.hear(client, notification)
     else
       view.finish(run)
     end
-    outcome_on_view = (view.shown() or {}).run == run.run and run.summary or nil
+    shown_summary = (view.shown() or {}).run == run.run and run.summary or nil
   elseif APPLY[event.type] then
     APPLY[event.type](run, event)
     view.refresh(run)
@@ -128,18 +131,18 @@ function M.hear(client, notification)
   end
 end
 
---- Pass a message on, unless the report says it already: a long one would stop Neovim at a prompt.
+--- Show a message, unless the open report says the same. A long one would block Neovim.
 ---@param params lsp.ShowMessageParams
-function M.relay(params)
-  if not (outcome_on_view and params.message:find(outcome_on_view, 1, true)) then
+function M.on_message(params)
+  if not (shown_summary and params.message:find(shown_summary, 1, true)) then
     server.tell(params.message, LEVELS[params.type])
   end
-  outcome_on_view = nil
+  shown_summary = nil
 end
 
---- Let go of the runs of a server that has stopped.
+--- Drop the runs of a server that has stopped.
 ---@param client_id integer
-function M.abandon(client_id)
+function M.on_server_exit(client_id)
   for _, run in ipairs(M.live) do
     if run.client.id == client_id then
       remove(run)

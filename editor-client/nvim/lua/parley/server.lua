@@ -1,7 +1,7 @@
---- Reaching `parley lsp`, and calling its commands.
+--- Connecting to `parley lsp`, and calling its commands.
 local M = {}
 
-local START_MS = 30000
+local START_TIMEOUT_MS = 30000
 
 ---@param message string
 ---@param level? integer
@@ -14,7 +14,7 @@ function M.complain(message)
   M.tell(message, vim.log.levels.ERROR)
 end
 
---- Neovim 0.12 decodes a JSON null as `vim.NIL`, which is truthy.
+--- Replace JSON nulls with nil. Neovim 0.12 decodes them as `vim.NIL`, which is truthy.
 function M.without_nulls(value)
   if type(value) == "table" then
     return vim.tbl_map(M.without_nulls, value)
@@ -55,7 +55,7 @@ function M.connect()
   end
   local id = vim.lsp.start(config, { attach = is_file, reuse_client = config.reuse_client })
   client = id and vim.lsp.get_client_by_id(id)
-  vim.wait(START_MS, function()
+  vim.wait(START_TIMEOUT_MS, function()
     return not client or client.initialized or client:is_stopped()
   end, 10)
   if client and client.initialized then
@@ -95,17 +95,17 @@ end
 ---@param client vim.lsp.Client
 ---@param name string
 ---@param arguments table
----@param patience_ms number
+---@param timeout_ms number
 ---@return any result
 ---@return string? problem
-function M.await(client, name, arguments, patience_ms)
+function M.await(client, name, arguments, timeout_ms)
   local outcome
   M.execute(client, name, arguments, function(result)
     outcome = { result = result }
   end, function(problem)
     outcome = { problem = problem }
   end)
-  vim.wait(patience_ms, function()
+  vim.wait(timeout_ms, function()
     return outcome ~= nil or client:is_stopped()
   end, 10)
   outcome = outcome or { problem = "The server did not answer." }

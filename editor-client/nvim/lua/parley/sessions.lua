@@ -1,4 +1,4 @@
---- `:Parley resume`: going on with one of the agents' past conversations.
+--- `:Parley resume`: continuing one of the agents' past conversations.
 local picker = require("parley.picker")
 local server = require("parley.server")
 local terminal = require("parley.terminal")
@@ -31,7 +31,7 @@ end
 
 --- Show the end of `markdown` above the current window, which keeps the focus.
 ---@return integer window
-local function show(markdown)
+local function show_preview(markdown)
   local buffer = vim.api.nvim_create_buf(false, true)
   local lines = vim.split(vim.trim(markdown), "\n")
   vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
@@ -44,7 +44,7 @@ local function show(markdown)
   return window
 end
 
---- Ask where to go on with the session, while its preview is on show.
+--- Ask in which agent to continue the session, while its preview is shown.
 local function confirm(call, chosen, markdown, agents, back)
   local function entry(label, into)
     local arguments = vim.tbl_extend("force", chosen, { into = into })
@@ -65,7 +65,7 @@ local function confirm(call, chosen, markdown, agents, back)
   end
   table.insert(entries, { "Back", back })
 
-  local window = show(markdown)
+  local window = show_preview(markdown)
   picker.menu("Go on", entries, function()
     pcall(vim.api.nvim_win_close, window, true) -- the user may have closed it
   end)

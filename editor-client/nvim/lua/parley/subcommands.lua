@@ -33,7 +33,7 @@ local function start(call, command, arguments)
   server.execute(call.client, command, arguments)
 end
 
---- Go on with the text typed after the subcommand, or else ask for it.
+--- Call `proceed` with the text typed after the subcommand, or else ask for it.
 ---@param call parley.Call
 ---@param prompt string
 ---@param proceed fun(text: string)
@@ -50,7 +50,7 @@ end
 
 local NOT_A_FILE = "This buffer is not a file. Open one, or name it with :file (no need to save)."
 
---- A subcommand that puts a question about the range or the file.
+--- Make a subcommand that asks a question about the range or the file.
 ---@param command string
 ---@return fun(call: parley.Call)
 local function question(command)
@@ -71,7 +71,18 @@ local function question(command)
   end
 end
 
---- Go on with the workspace's runs, newest first, if it has any.
+--- Make a subcommand that calls `command` on the finding at the cursor.
+---@param command string
+---@return fun(call: parley.Call)
+local function on_finding(command)
+  return function(call)
+    findings.choose_at_cursor(call, function(id)
+      server.execute(call.client, command, { uri = call.uri, finding = id })
+    end)
+  end
+end
+
+--- Call `proceed` with the workspace's runs, newest first, if it has any.
 ---@param call parley.Call
 ---@param proceed fun(summaries: table[])
 local function with_runs(call, proceed)
@@ -83,7 +94,7 @@ local function with_runs(call, proceed)
   end)
 end
 
---- Go on with the run on view, or else the latest.
+--- Call `proceed` with the run on view, or else the latest.
 ---@param call parley.Call
 ---@param proceed fun(run: table)
 local function with_run(call, proceed)
@@ -102,7 +113,7 @@ local function describe_run(run)
   return ("%s  %-7s %-11s %s"):format(started, run.kind, run.status, run.title)
 end
 
---- Sends a command about the run on view, or else about one that is running.
+--- Send a command about the run on view, or else about one that is running.
 local function on_running(call, command, title)
   local function send(run)
     server.execute(run.client or call.client, command, { run = run.run })
@@ -139,7 +150,7 @@ return {
     run = question("compare"),
   },
   edit = {
-    about = "Have each of the panel make a change, and compare their patches",
+    about = "Have each panelist make a change, and compare their patches",
     options = { "panel", "judgedBy", "concurrency", "contextFrom", "timeout" },
     text = "task",
     run = function(call)
@@ -197,7 +208,7 @@ return {
     end,
   },
   continue = {
-    about = "Carry a debate on from its last finished turn",
+    about = "Continue a debate from its last finished turn",
     options = { "turns", "timeout" },
     run = function(call)
       with_run(call, function(run)
@@ -294,7 +305,7 @@ return {
     options = { "panel", "timeout" },
     text = "question",
     run = function(call)
-      findings.one(call, function(id)
+      findings.choose_at_cursor(call, function(id)
         start(call, "askAbout", { uri = call.uri, finding = id, prompt = call.text })
       end)
     end,
@@ -303,7 +314,7 @@ return {
     about = "Hand findings, or the answer on view, to an agent or the clipboard",
     options = { "agent" },
     run = function(call)
-      local task = { uri = call.uri, agent = call.options.agent, findings = findings.here(call) }
+      local task = { uri = call.uri, agent = call.options.agent, findings = findings.at_cursor(call) }
       if view.has_focus() then
         task.run = view.shown().run
       elseif call.range and #task.findings == 0 then
@@ -321,7 +332,7 @@ return {
       if call.options.scope or call.options.base or call.options.commit then
         return start(call, "fix", task)
       end
-      findings.one(call, function(id)
+      findings.choose_at_cursor(call, function(id)
         start(call, "fix", vim.tbl_extend("error", task, { findings = { id } }))
       end)
     end,
@@ -330,43 +341,31 @@ return {
     about = "Have an agent write a test of a finding, and run it in a sandbox",
     options = { "agent", "timeout" },
     run = function(call)
-      findings.one(call, function(id)
+      findings.choose_at_cursor(call, function(id)
         start(call, "prove", { uri = call.uri, finding = id })
       end)
     end,
   },
   proof = {
     about = "Show a finding's test and its output",
-    run = function(call)
-      findings.one(call, function(id)
-        server.execute(call.client, "showProof", { uri = call.uri, finding = id })
-      end)
-    end,
+    run = on_finding("showProof"),
   },
   addtest = {
     about = "Add the test that proved a finding to the project",
-    run = function(call)
-      findings.one(call, function(id)
-        server.execute(call.client, "addTest", { uri = call.uri, finding = id })
-      end)
-    end,
+    run = on_finding("addTest"),
   },
   dismiss = {
     about = "Hide a finding, in later reviews too",
     text = "reason",
     run = function(call)
-      findings.one(call, function(id)
+      findings.choose_at_cursor(call, function(id)
         server.execute(call.client, "dismiss", { uri = call.uri, finding = id, reason = call.text })
       end)
     end,
   },
   fixed = {
     about = "Close a finding that you have fixed",
-    run = function(call)
-      findings.one(call, function(id)
-        server.execute(call.client, "markFixed", { uri = call.uri, finding = id })
-      end)
-    end,
+    run = on_finding("markFixed"),
   },
   restore = {
     about = "Undo a dismissal",
@@ -377,7 +376,7 @@ return {
     end,
   },
   resume = {
-    about = "Go on with an agent's past conversation, in that agent or another",
+    about = "Continue an agent's past conversation, in that agent or another",
     options = { "agent", "into", "all" },
     text = "search",
     run = sessions.resume,

@@ -4,10 +4,11 @@ local M = {}
 ---@param launch { argv: string[], cwd: string, env: table<string, string>, unset: string[] }
 function M.open(launch)
   vim.cmd("botright new")
-  -- jobstart can set variables but not unset them, so those leave Neovim's own for a moment.
+  -- jobstart can set variables but not unset them, so unset them in Neovim for a moment.
   local hidden = {}
   for _, name in ipairs(launch.unset) do
-    hidden[name], vim.env[name] = vim.env[name], nil
+    hidden[name] = vim.env[name]
+    vim.env[name] = nil
   end
   local options = { term = true, cwd = launch.cwd, env = next(launch.env) and launch.env or nil }
   local ok, problem = pcall(vim.fn.jobstart, launch.argv, options) -- a list, so no shell reads it

@@ -24,10 +24,10 @@ local WINDOW_OPTIONS = {
   signcolumn = "no",
   winbar = " %<%{b:parley_status}%=%#Comment# %{b:parley_keys} ",
 }
-local TONES = { running = "DiagnosticInfo", complete = "DiagnosticOk", failed = "DiagnosticError" }
-local SEVERITIES =
+local STATUS_HIGHLIGHTS = { running = "DiagnosticInfo", complete = "DiagnosticOk", failed = "DiagnosticError" }
+local SEVERITY_HIGHLIGHTS =
   { error = "DiagnosticError", warning = "DiagnosticWarn", info = "DiagnosticInfo" }
-local MOVES = { propose_plan = "Plan:\n", critique = "Critique:\n", agree = "Agree:\n" }
+local MOVE_LABELS = { propose_plan = "Plan:\n", critique = "Critique:\n", agree = "Agree:\n" }
 
 local namespace = api.nvim_create_namespace("parley")
 local buffer = -1
@@ -63,35 +63,38 @@ end
 
 ---@param page { lines: string[], filetype: string, status: string, keys: string }
 local function draw(page)
-  local options, old, same = vim.bo[buffer], api.nvim_buf_get_lines(buffer, 0, -1, false), 0
+  local options = vim.bo[buffer]
+  local old = api.nvim_buf_get_lines(buffer, 0, -1, false)
+  local same = 0 -- the number of leading lines that have not changed
   while old[same + 1] and old[same + 1] == page.lines[same + 1] do
     same = same + 1
   end
-  local following = vim.tbl_filter(function(showing)
-    return vim.fn.line(".", showing) == #old
+  local following = vim.tbl_filter(function(win)
+    return vim.fn.line(".", win) == #old
   end, vim.fn.win_findbuf(buffer))
   api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
   options.modifiable = true
   api.nvim_buf_set_lines(buffer, same, -1, false, vim.list_slice(page.lines, same + 1))
   options.modifiable = false
-  for _, showing in ipairs(following) do
-    api.nvim_win_set_cursor(showing, { api.nvim_buf_line_count(buffer), 0 })
+  for _, win in ipairs(following) do
+    api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(buffer), 0 })
   end
   if options.filetype ~= page.filetype then
     vim.treesitter.stop(buffer)
     options.filetype = page.filetype
   end
-  vim.b[buffer].parley_status, vim.b[buffer].parley_keys = page.status, page.keys
+  vim.b[buffer].parley_status = page.status
+  vim.b[buffer].parley_keys = page.keys
 end
 
-local function rewind()
-  for _, showing in ipairs(vim.fn.win_findbuf(buffer)) do
-    api.nvim_win_set_cursor(showing, { 1, 0 })
+local function scroll_to_top()
+  for _, win in ipairs(vim.fn.win_findbuf(buffer)) do
+    api.nvim_win_set_cursor(win, { 1, 0 })
   end
 end
 
 ---@param attempt parley.Attempt
-local function standing(attempt)
+local function describe_attempt(attempt)
   local parts = { attempt.status }
   if attempt.status ~= "running" then
     table.insert(parts, ("%.1f s"):format(attempt.seconds))
@@ -105,7 +108,8 @@ end
 
 ---@param run parley.Run
 local function draw_replies(run)
-  local lines, marks = {}, {}
+  local lines = {}
+  local marks = {}
   local function add(text, highlight, aside)
     local first = #lines
     vim.list_extend(lines, vim.split((text:gsub("\r\n", "\n")), "\n", { trimempty = true }))
@@ -122,19 +126,19 @@ local function draw_replies(run)
     local sources = table.concat(finding.sources, ", ")
     local heading = ("%s  %s, %s: %s"):format(place, finding.severity, votes, sources)
     table.insert(lines, "")
-    add(heading, SEVERITIES[finding.severity])
+    add(heading, SEVERITY_HIGHLIGHTS[finding.severity])
     add(finding.message)
   end
   for _, reply in ipairs(run.replies) do
     local attempt = reply.attempt
     local role = attempt.role == "panelist" and "" or (" (%s)"):format(attempt.role)
     table.insert(lines, "")
-    local aside = { { standing(attempt), TONES[attempt.status] or "Comment" } }
+    local aside = { { describe_attempt(attempt), STATUS_HIGHLIGHTS[attempt.status] or "Comment" } }
     add("▍" .. attempt.target .. role, "Title", aside)
     local is_json = vim.list_contains({ "review", "prove", "fix" }, run.kind)
       and attempt.role ~= "fixer"
     local text = is_json and "" or table.concat(reply.pieces)
-    for tag, label in pairs(run.kind == "debate" and MOVES or {}) do
+    for tag, label in pairs(run.kind == "debate" and MOVE_LABELS or {}) do
       text = text:gsub("<" .. tag .. ">\n?", label):gsub("</" .. tag .. ">\n?", "\n")
     end
     add(text)
@@ -200,17 +204,18 @@ end
 ---@param run parley.Run
 function M.stream(run)
   open()
-  shown, streaming = run, run
+  shown = run
+  streaming = run
   draw_replies(run)
   if run.kind == "review" then
-    rewind() -- its best findings come first
+    scroll_to_top() -- its best findings come first
     M.fetch_findings(run)
   else
     api.nvim_win_set_cursor(window(), { api.nvim_buf_line_count(buffer), 0 })
   end
 end
 
---- Catch up with the findings of a review in progress, if it is on view.
+--- Fetch the findings of a review in progress, if it is on view.
 ---@param run parley.Run
 function M.fetch_findings(run)
   if streaming == run and is_showing(run.run) then
@@ -221,7 +226,7 @@ function M.fetch_findings(run)
   end
 end
 
---- Catch up with a run in progress, if it is on view.
+--- Redraw a run in progress shortly, if it is on view.
 ---@param run parley.Run
 function M.refresh(run)
   if streaming == run and not redraw_due then
@@ -245,7 +250,7 @@ function M.finish(run)
     if is_showing(run.run) then
       streaming = nil
       draw_report(report.markdown)
-      rewind()
+      scroll_to_top()
     end
   end)
 end
@@ -255,7 +260,8 @@ end
 ---@param id string
 function M.report(client, id)
   open()
-  shown, streaming = { client = client, run = id }, nil
+  shown = { client = client, run = id }
+  streaming = nil
   M.finish(shown)
 end
 

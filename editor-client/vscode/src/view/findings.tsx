@@ -1,10 +1,10 @@
 // The outcome of a review.
 
 import type { Action, Finding, ReviewResult, RunView } from "../protocol.ts";
+import { CodeBlock, FileLink, Icon } from "./components.tsx";
+import { votes } from "./format.ts";
 import { request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
-import { CodeBlock, FileLink, Icon } from "./parts.tsx";
-import { votes } from "./words.ts";
 
 type Review = { result: ReviewResult } & Pick<RunView, "outdated" | "actions">;
 
@@ -15,13 +15,13 @@ const LABELS: Partial<Record<Finding["status"], string>> = {
 
 export function Findings({ result, outdated, actions }: Review) {
   const { findings, fixed, dismissed, reviewed, skipped } = result;
-  const standing = findings.filter(
+  const current = findings.filter(
     ({ id, status }) => status === "changed" || !outdated.includes(id),
   );
-  const closed = findings.filter((finding) => !standing.includes(finding));
+  const closed = findings.filter((finding) => !current.includes(finding));
   const cards = (list: Finding[]) =>
     list.map((f) => (
-      <Card key={f.id} finding={f} actions={actions[f.id] ?? []} open={list === standing} />
+      <Card key={f.id} finding={f} actions={actions[f.id] ?? []} open={list === current} />
     ));
   const files = (list: { path: string; remark: string }[]) =>
     list.map(({ path, remark }) => (
@@ -29,7 +29,7 @@ export function Findings({ result, outdated, actions }: Review) {
         <FileLink path={path} /> <span class="quiet">{remark}</span>
       </p>
     ));
-  const folds = {
+  const sections = {
     Outdated: cards(closed.filter(({ status }) => status !== "fixed")),
     Fixed: cards([...closed.filter(({ status }) => status === "fixed"), ...fixed]),
     Dismissed: cards(dismissed),
@@ -43,15 +43,15 @@ export function Findings({ result, outdated, actions }: Review) {
   };
   return (
     <>
-      {standing.length > 0 && <h2>Findings</h2>}
-      {cards(standing)}
+      {current.length > 0 && <h2>Findings</h2>}
+      {cards(current)}
       {result.closing_words.length > 0 && <h2>What the reviewers said</h2>}
       {result.closing_words.map(({ reviewer, text }) => (
         <p class="closing" key={reviewer + text}>
           <strong>{reviewer}:</strong> {text}
         </p>
       ))}
-      {Object.entries(folds)
+      {Object.entries(sections)
         .filter(([, items]) => items.length)
         .map(([title, items]) => (
           <details class="fold" key={title}>
@@ -68,7 +68,7 @@ export function Findings({ result, outdated, actions }: Review) {
 function Card({ finding, actions, open }: { finding: Finding; actions: Action[]; open: boolean }) {
   const { id, path, start_line, end_line, severity, status, sources, quote, replacement } = finding;
   const others = finding.opinions.filter((each) => each.path || each.message !== finding.message);
-  const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
+  const prefixLines = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
   return (
     <article class="card">
       <header>
@@ -98,7 +98,7 @@ function Card({ finding, actions, open }: { finding: Finding; actions: Action[];
         quote && <CodeBlock code={quote} />
       ) : (
         <CodeBlock
-          code={`${marked("-", quote ?? "")}\n${marked("+", replacement)}`}
+          code={`${prefixLines("-", quote ?? "")}\n${prefixLines("+", replacement)}`}
           language="diff"
         />
       )}

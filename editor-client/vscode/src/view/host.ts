@@ -3,13 +3,13 @@
 import type { Commands } from "../protocol.ts";
 import type { Action, Request } from "./messages.ts";
 
-/** What VS Code keeps of the page, through a restart too. */
-interface Kept {
+/** The state that VS Code saves for the page. It survives a restart. */
+interface SavedState {
   run?: string;
   draft?: string;
 }
 
-const vscode = acquireVsCodeApi<Kept>();
+const vscode = acquireVsCodeApi<SavedState>();
 
 export function request(message: Request): void {
   vscode.postMessage(message);
@@ -19,10 +19,10 @@ export function act<A extends Action>(command: A, args: Commands[A]["arguments"]
   request({ type: "act", command, args });
 }
 
-export function remembered(): Kept {
+export function savedState(): SavedState {
   return vscode.getState() ?? {};
 }
 
-export function remember(change: Kept): void {
-  vscode.setState({ ...remembered(), ...change });
+export function saveState(change: SavedState): void {
+  vscode.setState({ ...savedState(), ...change });
 }

@@ -3,24 +3,24 @@
 import { render } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { RunView } from "../protocol.ts";
+import { FileLink, Files, Icon, Message, StatusIcon } from "./components.tsx";
 import { Findings } from "./findings.tsx";
-import { act, remember, remembered, request } from "./host.ts";
+import { capitalized, formatDuration, formatTime } from "./format.ts";
+import { act, request, savedState, saveState } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
-import type { Live, Shown } from "./messages.ts";
-import { FileLink, Files, Icon, Message, StatusIcon } from "./parts.tsx";
+import type { LiveRun, PageState } from "./messages.ts";
 import { Patches } from "./patches.tsx";
-import { Replies, useTail } from "./replies.tsx";
-import { capitalized, duration, moment } from "./words.ts";
+import { Replies, useFollowEnd } from "./replies.tsx";
 
-function Run({ view, live }: { view: RunView; live?: Live }) {
+function Run({ view, live }: { view: RunView; live?: LiveRun }) {
   const { result } = view;
-  const talking = result.status === "running" && "turns" in result;
-  const scroller = useTail<HTMLElement>(talking);
+  const isLiveDialogue = result.status === "running" && "turns" in result;
+  const scroller = useFollowEnd<HTMLElement>(isLiveDialogue);
   useLayoutEffect(() => {
-    if (!talking) {
+    if (!isLiveDialogue) {
       scroller.ref.current?.scrollTo(0, 0); // from the last turn, up to the outcome
     }
-  }, [talking]);
+  }, [isLiveDialogue]);
   const paths = JSON.stringify(Object.keys(view.files));
   const files = useMemo<string[]>(() => JSON.parse(paths), [paths]); // the same until they differ
   return (
@@ -34,7 +34,7 @@ function Run({ view, live }: { view: RunView; live?: Live }) {
         ))}
         <Heading view={view} summary={(live ?? view).summary} />
         <section class="outcome" aria-label="Outcome">
-          {!talking && <Outcome view={view} />}
+          {!isLiveDialogue && <Outcome view={view} />}
         </section>
         <Replies result={result} live={live} />
       </main>
@@ -82,12 +82,12 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
         <span class="badge">{capitalized(result.kind)}</span>
         {about && <FileLink path={about.path} line={about.start_line} endLine={about.end_line} />}
         <span class="quiet">
-          {moment(result.started)}
-          {result.seconds > 0 && ` · ${duration(result.seconds)}`}
+          {formatTime(result.started)}
+          {result.seconds > 0 && ` · ${formatDuration(result.seconds)}`}
         </span>
       </p>
       <h1>{question ?? result.title}</h1>
-      <p class="standing">
+      <p class="run-status">
         <StatusIcon status={step && result.status === "complete" ? "partial" : result.status} />
         <span role="status">{summary}</span>
         {step && (
@@ -110,13 +110,13 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
   );
 }
 
-/** Steers a running dialogue, and follows up any run that has ended. Its text outlasts the run. */
+/** The text box, which steers a running dialogue or follows up a run. Its draft is saved. */
 function Composer({ view }: { view?: RunView }) {
-  const [prompt, setPrompt] = useState(remembered().draft ?? "");
+  const [prompt, setPrompt] = useState(savedState().draft ?? "");
   const sent = useRef<{ prompt: string; run: string }>(undefined);
-  useLayoutEffect(() => remember({ draft: prompt }), [prompt]);
+  useLayoutEffect(() => saveState({ draft: prompt }), [prompt]);
   useLayoutEffect(() => {
-    // A follow-up's text stays until its run is on show, so a refusal loses nothing.
+    // A follow-up's text stays until its run is shown, so a refusal loses nothing.
     const asked = sent.current;
     if (asked && view?.earlier.length && view.result.run !== asked.run) {
       setPrompt((typed) => (typed === asked.prompt ? "" : typed));
@@ -168,7 +168,7 @@ function Composer({ view }: { view?: RunView }) {
   );
 }
 
-window.addEventListener("message", ({ data: { view, live, problem } }: MessageEvent<Shown>) => {
+window.addEventListener("message", ({ data: { view, live, problem } }: MessageEvent<PageState>) => {
   const run = view?.result.run;
   render(
     <>
@@ -178,8 +178,8 @@ window.addEventListener("message", ({ data: { view, live, problem } }: MessageEv
     </>,
     document.body,
   );
-  if (run && run !== remembered().run) {
-    remember({ run });
+  if (run && run !== savedState().run) {
+    saveState({ run });
   }
 });
 request({ type: "ready" });

@@ -3,8 +3,8 @@
 import markdownIt, { type Token } from "markdown-it";
 import { type ComponentChild, h } from "preact";
 import { useContext, useMemo } from "preact/hooks";
+import { CodeBlock, FileLink, Files } from "./components.tsx";
 import type { Place } from "./messages.ts";
-import { CodeBlock, FileLink, Files } from "./parts.tsx";
 
 const MAX_FORMATTED_CHARACTERS = 100_000; // parsing more at every redraw would stall the page
 const WEB = /^https?:\/\//i;

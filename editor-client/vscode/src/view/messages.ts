@@ -2,8 +2,8 @@
 
 import type { Commands, RunView } from "../protocol.ts";
 
-/** A run as its events tell it, which is ahead of the last `RunView`. */
-export interface Live {
+/** A run in progress, built from its events. It is newer than the last `RunView`. */
+export interface LiveRun {
   result: RunView["result"];
   progress: string;
   summary: string;
@@ -11,9 +11,10 @@ export interface Live {
   activity: { since: number; tool?: string }[];
 }
 
-export interface Shown {
+/** The message that tells the page what to draw. */
+export interface PageState {
   view?: RunView;
-  live?: Live;
+  live?: LiveRun;
   problem?: string;
 }
 
@@ -28,12 +29,14 @@ export const ACTIONS = [
 ] as const;
 export type Action = (typeof ACTIONS)[number];
 
+/** A file in the project, or some lines of it. */
 export interface Place {
   path: string;
   line?: number | null;
   endLine?: number | null;
 }
 
+/** A message from the page to the extension. */
 export type Request =
   | { type: "ready" }
   | ({ type: "open" } & Place)

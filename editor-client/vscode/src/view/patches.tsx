@@ -1,9 +1,9 @@
 // The patches of a fix, or of a comparison in which each target edited a worktree of its own.
 
 import type { ChangedFile, CompareResult, FixResult } from "../protocol.ts";
+import { CodeBlock, Icon } from "./components.tsx";
 import { act, request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
-import { CodeBlock, Icon } from "./parts.tsx";
 
 export function Patches({
   result,

@@ -2,15 +2,15 @@
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Attempt, ConverseResult, DebateResult, RunView, Usage } from "../protocol.ts";
+import { Icon, Message, StatusIcon } from "./components.tsx";
+import { formatDuration } from "./format.ts";
 import { Markdown } from "./markdown.tsx";
-import type { Live } from "./messages.ts";
-import { Icon, Message, StatusIcon } from "./parts.tsx";
-import { duration } from "./words.ts";
+import type { LiveRun } from "./messages.ts";
 
 /** An agent's attempt, or something that the user said. */
-type Said = Pick<Attempt, "target" | "status" | "text"> &
+type ReplyData = Pick<Attempt, "target" | "status" | "text"> &
   Partial<Pick<Attempt, "role" | "error" | "seconds" | "usage">> & {
-    activity?: Live["activity"][number];
+    activity?: LiveRun["activity"][number];
   };
 
 const ROLES = {
@@ -18,7 +18,7 @@ const ROLES = {
   converse: { a: "speaker", b: "speaker" },
 } as const;
 
-export function Replies({ result, live }: { result: RunView["result"]; live?: Live }) {
+export function Replies({ result, live }: { result: RunView["result"]; live?: LiveRun }) {
   const latest = live?.result ?? result;
   const attempts = latest.attempts.map((attempt, n) => ({
     ...attempt,
@@ -30,83 +30,89 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
   return (
     <section class="replies" aria-label="Replies">
       {all.length > 0 && <h2>{result.kind === "review" ? "Reviewers" : "Replies"}</h2>}
-      {all.map((said, index) => (
-        <Reply key={index} said={said} raw={answersInJson && said.role !== "fixer"} />
+      {all.map((reply, index) => (
+        <Reply key={index} reply={reply} raw={answersInJson && reply.role !== "fixer"} />
       ))}
     </section>
   );
 }
 
-/** Turns from a run that this one resumes have no attempt, so the two are paired from the end. */
+/** Pair turns with attempts, from the end: a resumed run's earlier turns have no attempt. */
 function transcript(
   { kind, turns }: DebateResult | ConverseResult,
-  attempts: Said[],
+  attempts: ReplyData[],
   pending: string[],
-): Said[] {
+): ReplyData[] {
   const roles = ROLES[kind];
   const finished = attempts.filter(({ status }) => status === "complete");
-  const spoken = (target: string, text: string): Said => ({ target, text, status: "complete" });
+  const completeReply = (target: string, text: string): ReplyData => ({
+    target,
+    text,
+    status: "complete",
+  });
   const past = turns
     .toReversed()
     .map(({ side, speaker, text }) =>
       side === "human"
-        ? spoken("You", text)
-        : { ...finished.pop(), ...spoken(speaker, text), role: roles[side] },
+        ? completeReply("You", text)
+        : { ...finished.pop(), ...completeReply(speaker, text), role: roles[side] },
     );
   return [
     ...past.reverse(),
     ...attempts.filter(({ status }) => status !== "complete"),
-    ...pending.map((text) => spoken("You", text)),
+    ...pending.map((text) => completeReply("You", text)),
   ];
 }
 
 /** A `raw` reply is data for Parley rather than prose. */
-function Reply({ said, raw }: { said: Said; raw: boolean }) {
-  const { activity, role, seconds } = said;
-  const inOutcome = raw || (role === "judge" && said.status === "complete");
-  const open = said.status === "failed" || !inOutcome;
-  const running = said.status === "running";
+function Reply({ reply, raw }: { reply: ReplyData; raw: boolean }) {
+  const { activity, role, seconds } = reply;
+  const inOutcome = raw || (role === "judge" && reply.status === "complete");
+  const open = reply.status === "failed" || !inOutcome;
+  const running = reply.status === "running";
   const panelist = role === "panelist";
-  const scroller = useTail<HTMLDivElement>(running);
-  const stopped = !running && said.status !== "complete" && said.status;
+  const scroller = useFollowEnd<HTMLDivElement>(running);
+  const stopped = !running && reply.status !== "complete" && reply.status;
   return (
-    <details class={`reply ${said.status} ${panelist ? "" : "wide"}`} open={open}>
+    <details class={`reply ${reply.status} ${panelist ? "" : "wide"}`} open={open}>
       <summary>
-        <StatusIcon status={said.status} />
-        <strong>{said.target}</strong>
+        <StatusIcon status={reply.status} />
+        <strong>{reply.target}</strong>
         {role && !panelist && <span class="badge">{role}</span>}
         <span class="cost">
           {stopped && `${stopped} · `}
           {running
             ? activity && <Clock since={activity.since} />
-            : seconds !== undefined && duration(seconds)}
+            : seconds !== undefined && formatDuration(seconds)}
         </span>
         <Icon name="chevron-down" />
-        {said.usage && <span class="aside">{tokens(said.usage)}</span>}
+        {reply.usage && <span class="aside">{describeUsage(reply.usage)}</span>}
         {running && activity?.tool && <span class="aside">{activity.tool}</span>}
       </summary>
       <div class="body" {...scroller}>
-        {said.error && <Message text={said.error} />}
+        {reply.error && <Message text={reply.error} />}
         {raw ? (
-          said.text && (
-            <details class="fold" open={said.status !== "failed"}>
+          reply.text && (
+            <details class="fold" open={reply.status !== "failed"}>
               <summary>Its reply, as written</summary>
-              <pre>{said.text}</pre>
+              <pre>{reply.text}</pre>
             </details>
           )
         ) : (
           <Markdown
-            text={role === "proposer" || role === "critic" ? labelled(said.text) : said.text}
+            text={
+              role === "proposer" || role === "critic" ? withMoveLabels(reply.text) : reply.text
+            }
           />
         )}
-        {!said.text && !said.error && <p class="quiet">{running ? "Working…" : "No reply."}</p>}
+        {!reply.text && !reply.error && <p class="quiet">{running ? "Working…" : "No reply."}</p>}
       </div>
     </details>
   );
 }
 
 /** A debater's text, with the tags that mark its moves as labels. */
-function labelled(text: string): string {
+function withMoveLabels(text: string): string {
   const labels: Record<string, string> = {
     propose_plan: "Plan",
     critique: "Critique",
@@ -118,7 +124,7 @@ function labelled(text: string): string {
 }
 
 /** Keep the end of a growing text in sight, unless the reader has scrolled away from it. */
-export function useTail<Box extends HTMLElement>(growing: boolean) {
+export function useFollowEnd<Box extends HTMLElement>(growing: boolean) {
   const ref = useRef<Box>(null);
   const height = useRef(0);
   useLayoutEffect(() => {
@@ -137,10 +143,10 @@ function Clock({ since }: { since: number }) {
     const timer = setInterval(() => setNow(Date.now()), 1000);
     return () => clearInterval(timer);
   }, []);
-  return <>{duration(Math.max(0, Math.round((now - since) / 1000)))}</>;
+  return <>{formatDuration(Math.max(0, Math.round((now - since) / 1000)))}</>;
 }
 
-function tokens({ input_tokens, output_tokens, cost_usd }: Usage): string {
+function describeUsage({ input_tokens, output_tokens, cost_usd }: Usage): string {
   const { format } = new Intl.NumberFormat("en", { notation: "compact" });
   const cost = cost_usd ? ` · ${cost_usd < 0.001 ? "<$0.001" : `$${cost_usd.toFixed(3)}`}` : "";
   return `${format(input_tokens)} tokens in, ${format(output_tokens)} out${cost}`;

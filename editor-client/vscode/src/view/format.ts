@@ -15,20 +15,20 @@ export function capitalized(word: string): string {
   return word.charAt(0).toUpperCase() + word.slice(1);
 }
 
-export function duration(seconds: number): string {
+export function formatDuration(seconds: number): string {
   const whole = Math.round(seconds);
   return whole < 60
     ? `${Number(seconds.toFixed(1))} s`
     : `${Math.floor(whole / 60)} min ${whole % 60} s`;
 }
 
-export function moment(unixTime: number): string {
+export function formatTime(unixTime: number): string {
   const style = { dateStyle: "medium", timeStyle: "short" } as const;
   return new Date(unixTime * 1000).toLocaleString(undefined, style);
 }
 
-export function aboutRun({ kind, status, started }: RunSummary): string {
-  const facts = [capitalized(kind), status !== "complete" && status, moment(started)];
+export function describeRun({ kind, status, started }: RunSummary): string {
+  const facts = [capitalized(kind), status !== "complete" && status, formatTime(started)];
   return facts.filter(Boolean).join(" · ");
 }
 

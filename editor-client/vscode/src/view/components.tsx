@@ -3,9 +3,9 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
 import type { RunSummary } from "../protocol.ts";
+import { STATUS_ICONS } from "./format.ts";
 import { request } from "./host.ts";
 import type { Place } from "./messages.ts";
-import { STATUS_ICONS } from "./words.ts";
 
 /** The paths that the server found in the project. Only these become links. */
 export const Files = createContext<string[]>([]);
@@ -42,9 +42,9 @@ export function FileLink({ children, ...place }: Place & { children?: ComponentC
   );
 }
 
-const MARKS: Record<string, string> = { "+": "added", "-": "removed" };
+const DIFF_CLASSES: Record<string, string> = { "+": "added", "-": "removed" };
 
-/** A removed `-- comment` starts as a file's name does, but only names come paired, over a hunk. */
+/** Whether line `n` is a diff's header. A removed `-- comment` looks like one, but has no `+++`. */
 function isHeader(lines: string[], n: number): boolean {
   const namesAt = (first: number) =>
     first >= 0 && /^--- .*\n\+\+\+ .*\n@@/s.test(lines.slice(first, first + 3).join("\n"));
@@ -55,7 +55,7 @@ export function CodeBlock({ code, language }: { code: string; language?: string 
   const [copied, setCopied] = useState(false);
   const copy = () => navigator.clipboard.writeText(code).then(() => setCopied(true));
   const changed = (line: string, n: number, lines: string[]) => (
-    <span class={isHeader(lines, n) ? "quiet" : MARKS[line.charAt(0)]}>{`${line}\n`}</span>
+    <span class={isHeader(lines, n) ? "quiet" : DIFF_CLASSES[line.charAt(0)]}>{`${line}\n`}</span>
   );
   const text = code.replace(/\n$/, "");
   return (
