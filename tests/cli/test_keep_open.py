@@ -17,7 +17,7 @@ ENDED = "Press Enter to close"
 AFTER_A_WHILE = [
     sys.executable,
     "-c",
-    "from parley.cli import launching, main; launching.SHORT_SESSION_SECONDS = 0; main.main()",
+    "from parley.cli import handover, main; handover.SHORT_SESSION_SECONDS = 0; main.main()",
 ]
 
 

@@ -92,7 +92,7 @@ function orCancel<T>(answer: T | undefined): T {
   return answer;
 }
 
-/** The editor of the code that the user is working on, even while the run view or the log has the focus. */
+/** The code editor in use, even while the run view or the log has the focus. */
 function codeEditor(): TextEditor | undefined {
   return [window.activeTextEditor, ...window.visibleTextEditors].find((editor) =>
     ["file", "untitled"].includes(editor?.document.uri.scheme ?? ""),

@@ -703,6 +703,9 @@ export interface Commands {
     result: RunView;
   };
 }
+/**
+ * The arguments of `parley.showProof` and `parley.addTest`.
+ */
 export interface ProofArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -812,6 +815,9 @@ export interface AgentStatus {
    */
   needs_model: boolean;
 }
+/**
+ * The arguments of `parley.apply`.
+ */
 export interface ApplyArguments {
   run: string;
   /**
@@ -886,6 +892,9 @@ export interface OfFinding {
    */
   finding: string;
 }
+/**
+ * The arguments of `parley.ask`.
+ */
 export interface AskArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -930,10 +939,16 @@ export interface AskArguments {
    */
   agent?: string | null;
 }
+/**
+ * An LSP range. Its end is exclusive.
+ */
 export interface Range {
   start: Position;
   end: Position;
 }
+/**
+ * An LSP position. Both numbers count from 0.
+ */
 export interface Position {
   line: number;
   character: number;
@@ -1121,6 +1136,9 @@ export interface Usage {
 export interface Started {
   run: string;
 }
+/**
+ * The arguments of `parley.askAbout`.
+ */
 export interface AskAboutArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -1163,6 +1181,9 @@ export interface AskAboutArguments {
    */
   panel?: string[] | string | null;
 }
+/**
+ * The arguments of `parley.cancel` and `parley.finish`.
+ */
 export interface RunningArguments {
   /**
    * The latest that this server is running when absent.
@@ -1171,6 +1192,9 @@ export interface RunningArguments {
    */
   run?: string | null;
 }
+/**
+ * The arguments of `parley.compare`.
+ */
 export interface CompareArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -1905,6 +1929,9 @@ export interface Undone {
    */
   kept: string[];
 }
+/**
+ * The arguments of `parley.debate`.
+ */
 export interface DebateArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -1967,6 +1994,9 @@ export interface DebateArguments {
    */
   fromPlan?: boolean;
 }
+/**
+ * The arguments of `parley.debate.resume`.
+ */
 export interface Parley_Lsp_Commands_Debates__ResumeArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -1998,6 +2028,9 @@ export interface Parley_Lsp_Commands_Debates__ResumeArguments {
    */
   turns?: number | null;
 }
+/**
+ * The arguments of `parley.delete`.
+ */
 export interface DeleteArguments {
   run: string;
 }
@@ -2022,6 +2055,9 @@ export interface RunSummary {
    */
   seconds: number;
 }
+/**
+ * The arguments of `parley.diff`.
+ */
 export interface DiffArguments {
   run: string;
   /**
@@ -2042,6 +2078,9 @@ export interface FileDiff {
   before: string;
   after: string;
 }
+/**
+ * The arguments of `parley.dismiss`.
+ */
 export interface DismissArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2341,6 +2380,9 @@ export interface Listed {
   proof: Proof | null;
   uri: string;
 }
+/**
+ * The arguments of `parley.findings`.
+ */
 export interface Parley_Lsp_Commands_Findings__ListArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2355,6 +2397,9 @@ export interface Parley_Lsp_Commands_Findings__ListArguments {
    */
   run?: string | null;
 }
+/**
+ * The arguments of `parley.fix`.
+ */
 export interface Parley_Lsp_Commands_Fixes__FixArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -2475,6 +2520,9 @@ export interface Parley_Lsp_Commands_Fixes__FixArguments {
    */
   minVotes?: number;
 }
+/**
+ * The arguments of `parley.fixWith`.
+ */
 export interface Parley_Lsp_Commands_Findings__FixArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2537,6 +2585,9 @@ export interface Handover {
    */
   unset: string[];
 }
+/**
+ * The arguments of `parley.followUp`.
+ */
 export interface FollowUpArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -2563,6 +2614,9 @@ export interface FollowUpArguments {
   run: string;
   prompt: string;
 }
+/**
+ * The arguments of `parley.fuse`.
+ */
 export interface FuseArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -2615,6 +2669,9 @@ export interface FuseArguments {
    */
   rounds?: number;
 }
+/**
+ * The arguments of `parley.goToFinding`.
+ */
 export interface GoToArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3169,6 +3226,9 @@ export interface Shared {
    */
   text: string;
 }
+/**
+ * The arguments of `parley.installHook` and `parley.removeHook`.
+ */
 export interface HookArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3183,6 +3243,9 @@ export interface HookArguments {
    */
   agent?: string | null;
 }
+/**
+ * The arguments of `parley.models`.
+ */
 export interface ModelsArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3259,6 +3322,9 @@ export interface Overview {
   findings: Row[];
   elsewhere: OtherWork[];
 }
+/**
+ * The arguments of `parley.panel.save`.
+ */
 export interface SaveArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3272,6 +3338,9 @@ export interface SaveArguments {
   name: string;
   panel: string[];
 }
+/**
+ * The arguments of `parley.panel.set`.
+ */
 export interface PanelArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3288,6 +3357,9 @@ export interface PanelArguments {
    */
   judge?: string | null;
 }
+/**
+ * The arguments of `parley.postReview`.
+ */
 export interface PostArguments {
   run: string;
   /**
@@ -3327,6 +3399,9 @@ export interface Posting {
    */
   closed: number;
 }
+/**
+ * The arguments of `parley.prove`.
+ */
 export interface ProveArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -3510,6 +3585,9 @@ export interface PullFinding {
   location: string;
   support: string;
 }
+/**
+ * The arguments of `parley.report`.
+ */
 export interface ReportArguments {
   /**
    * The workspace's latest when absent.
@@ -3534,6 +3612,9 @@ export interface Report {
   uri: string | null;
   markdown: string;
 }
+/**
+ * The arguments of `parley.result`.
+ */
 export interface ResultArguments {
   run: string;
   /**
@@ -3543,6 +3624,9 @@ export interface ResultArguments {
    */
   wait?: boolean;
 }
+/**
+ * The arguments of `parley.retry`.
+ */
 export interface RetryArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -3574,6 +3658,9 @@ export interface RetryArguments {
    */
   substitute?: string | null;
 }
+/**
+ * The arguments of `parley.review`.
+ */
 export interface ReviewArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -3670,6 +3757,9 @@ export interface ReviewArguments {
    */
   prove?: boolean;
 }
+/**
+ * The arguments of `parley.runs`.
+ */
 export interface Parley_Lsp_Commands_History__ListArguments {
   /**
    * False lists only the newest 50.
@@ -3678,6 +3768,9 @@ export interface Parley_Lsp_Commands_History__ListArguments {
    */
   all?: boolean;
 }
+/**
+ * The arguments of `parley.sessions.list`.
+ */
 export interface SessionsArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3741,6 +3834,9 @@ export interface OfSession {
 export interface Preview {
   markdown: string;
 }
+/**
+ * The arguments of `parley.sessions.resume`.
+ */
 export interface Parley_Lsp_Commands_Sessions__ResumeArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3760,6 +3856,9 @@ export interface Parley_Lsp_Commands_Sessions__ResumeArguments {
    */
   into?: string | null;
 }
+/**
+ * The arguments of `parley.steer`.
+ */
 export interface SteerArguments {
   /**
    * The latest that this server is running when absent.
@@ -3769,6 +3868,9 @@ export interface SteerArguments {
   run?: string | null;
   prompt: string;
 }
+/**
+ * The arguments of `parley.view`.
+ */
 export interface ViewArguments {
   run: string;
 }

@@ -20,7 +20,7 @@ User = Annotated[bool, Option("--global", help="Your own configuration, not the 
 
 
 def convert(
-    targets: Annotated[list[str] | None, Argument(metavar="[TARGET]...")] = None,
+    targets: Annotated[list[str] | None, Argument(metavar="TARGET")] = None,
     to: Annotated[
         list[str] | None, Option(metavar="TARGETS", help="Agents joined by commas, or all.")
     ] = None,

@@ -41,20 +41,25 @@ _PARTIAL_TAG = re.compile(r"(?:</?(?:\w{1,12}(?: [^<>\n]{0,30})?/?>?)?)?\Z")
 
 
 def run_dialogue(
-    wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool, plan_file: Path | None = None
+    request: AnyRequest,
+    folder: Path,
+    output_format: str,
+    *,
+    dry_run: bool,
+    plan_file: Path | None = None,
 ) -> None:
     """Execute a debate or a conversation, and print its turns as they are written."""
     # With another format, standard output is for the result alone.
-    stream = sys.stdout if form == "text" else sys.stderr
+    stream = sys.stdout if output_format == "text" else sys.stderr
     approve = partial(_start_plan_file, plan_file) if plan_file else None
     watch = partial(_watching, stream, plan_file)
-    result = execute(wanted, folder, form, dry_run=dry_run, approve=approve, watch=watch)
-    if form == "text":
+    result = execute(request, folder, output_format, dry_run=dry_run, approve=approve, watch=watch)
+    if output_format == "text":
         if isinstance(result, DebateResult):
             output.show_markdown("\n\n".join(report.outcome(result, str)))
         print(f"\n{phrases.summary(result)}")
     else:
-        output.show(result, form)
+        output.show(result, output_format)
     lacks_agreement = isinstance(result, DebateResult) and not result.agreed
     if result.is_saved and (lacks_agreement or result.status != "complete"):
         plan = ["--plan", str(plan_file)] if plan_file else []

@@ -87,12 +87,12 @@ def debate(
         if not (prompt or words):
             prompt = ABOUT_A_PLAN
     if until:
-        wanted, cwd = _request(
+        request, cwd = _request(
             ConverseRequest, fields | {"until": until}, prompt, words, resume, cwd
         )
     else:
-        wanted, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
-    run_dialogue(wanted, cwd, output, dry_run=dry_run, plan_file=plan)
+        request, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
+    run_dialogue(request, cwd, output, dry_run=dry_run, plan_file=plan)
 
 
 def converse(
@@ -124,8 +124,8 @@ def converse(
         "max_context": max_context,
         "timeout": timeout,
     }
-    wanted, cwd = _request(ConverseRequest, fields, prompt, words, resume, cwd)
-    run_dialogue(wanted, cwd, output, dry_run=dry_run)
+    request, cwd = _request(ConverseRequest, fields, prompt, words, resume, cwd)
+    run_dialogue(request, cwd, output, dry_run=dry_run)
 
 
 def _read_own_plan(file: Path, plan_file: Path | None) -> str:

@@ -34,17 +34,17 @@ def build_request(model: type[M], /, **fields: object) -> M:
 
 
 def execute_and_show(
-    wanted: AnyRequest,
+    request: AnyRequest,
     folder: Path,
-    form: str,
+    output_format: str,
     *,
     dry_run: bool = False,
     approve: Approver | None = None,
 ) -> None:
     """Execute a request, print its result and offer its patches. Exit unless it succeeded."""
-    result = execute(wanted, folder, form, dry_run=dry_run, approve=approve)
-    output.show(result, form)
-    if isinstance(result, Patched) and form == "text":
+    result = execute(request, folder, output_format, dry_run=dry_run, approve=approve)
+    output.show(result, output_format)
+    if isinstance(result, Patched) and output_format == "text":
         from parley.cli.patches import offer_patches
 
         offer_patches(result)
@@ -52,9 +52,9 @@ def execute_and_show(
 
 
 def execute(
-    wanted: AnyRequest,
+    request: AnyRequest,
     folder: Path,
-    form: str,
+    output_format: str,
     *,
     dry_run: bool = False,
     approve: Approver | None = None,
@@ -65,9 +65,9 @@ def execute(
     `approve` sees the plan before anything is spent, and can raise to stop it.
     """
     with closing(Database()) as database, asyncio.Runner() as runner:
-        planned = runner.run(plan(wanted, folder, database))
+        planned = runner.run(plan(request, folder, database))
         if dry_run:
-            output.show_plan(planned.result, planned.calls(), form)
+            output.show_plan(planned.result, planned.calls(), output_format)
             raise typer.Exit
         if approve:
             approve(planned)

@@ -21,8 +21,8 @@ _ENTER = ("\r", "\n", " ")
 class FindingWalk:
     """Shows each finding in turn, and asks the user what to do with it."""
 
-    def __init__(self, board: ProjectFindings, folder: Path) -> None:
-        self._board = board
+    def __init__(self, project_findings: ProjectFindings, folder: Path) -> None:
+        self._project_findings = project_findings
         self._folder = folder
         self._has_quit = False
         self._to_fix: list[str] = []
@@ -33,11 +33,13 @@ class FindingWalk:
             if self._has_quit:
                 break
             try:
-                finding = self._board.finding(listed.id)  # an earlier fix may have moved it
+                finding = self._project_findings.finding(
+                    listed.id
+                )  # an earlier fix may have moved it
             except ParleyError:  # or closed it
                 continue
             print(output.styled(f"── {number} of {len(findings)} ──", dim=True))
-            output.show_finding(finding, self._board.root, in_full=True)
+            output.show_finding(finding, self._project_findings.root, in_full=True)
             while not self._decide(finding):
                 pass
         return self._to_fix
@@ -68,7 +70,7 @@ class FindingWalk:
             return False
 
     def _apply(self, finding: Finding) -> bool:
-        print(f"Changed {printable(location(self._board.apply(finding.id)))}.\n")
+        print(f"Changed {printable(location(self._project_findings.apply(finding.id)))}.\n")
         return True
 
     def _fix(self, finding: Finding) -> bool:
@@ -79,7 +81,7 @@ class FindingWalk:
     def _ask(self, finding: Finding) -> bool:
         with suppress(typer.Exit):  # a run that fails or is cancelled does not end the walk
             execution.execute_and_show(
-                self._board.fuse_request(finding.id, None), self._folder, "text"
+                self._project_findings.fuse_request(finding.id, None), self._folder, "text"
             )
         return False
 
@@ -89,7 +91,7 @@ class FindingWalk:
         return False
 
     def _mark_fixed(self, finding: Finding) -> bool:
-        self._board.mark_fixed(finding.id)
+        self._project_findings.mark_fixed(finding.id)
         print(f"Marked as fixed. To undo it: parley findings restore {finding.id}\n")
         return True
 
@@ -99,7 +101,7 @@ class FindingWalk:
         except typer.Abort:
             print()
             return False
-        self._board.dismiss(finding.id, reason)
+        self._project_findings.dismiss(finding.id, reason)
         print(f"Dismissed. To undo it: parley findings restore {finding.id}\n")
         return True
 

@@ -35,7 +35,7 @@ MAX_OTHER_WORK = 5
 app = Typer(rich_markup_mode=None)
 
 Id = Annotated[str, Argument(metavar="ID", help="An id, or the start of one.")]
-Ids = Annotated[list[str], Argument(metavar="ID...", help="Ids, or the start of each.")]
+Ids = Annotated[list[str], Argument(metavar="ID", help="Ids, or the start of each.")]
 MinVotes = Annotated[
     int, Option(min=1, metavar="N", help="Only findings with at least N votes, or a proof.")
 ]
@@ -91,28 +91,30 @@ def findings(
     limit = limit or None  # 0 lists all
     states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED_STATES
     with _open_findings(cwd) as (project, current):
-        board = current
+        project_findings = current
         if run:
-            board = current.for_run(project.history.result(resolve_run_id(project.history, run)))
-        found, counts = board.top_findings(None if is_filtered else limit, *states)
+            project_findings = current.for_run(
+                project.history.result(resolve_run_id(project.history, run))
+            )
+        found, counts = project_findings.top_findings(None if is_filtered else limit, *states)
         matching = sum(counts.values())
         if is_filtered:
             found = filter_findings(found, min_votes, severity)
             matching = len(found)
             found = found[:limit]
-        elsewhere = [] if dismissed or run else board.other_lines_of_work()
+        elsewhere = [] if dismissed or run else project_findings.other_lines_of_work()
     if output == "json":
         show_json(
             {
-                "line_of_work": board.line_of_work,
+                "line_of_work": project_findings.line_of_work,
                 "findings": [finding.model_dump(mode="json") for finding in found],
                 "elsewhere": [other.model_dump(mode="json") for other in elsewhere],
             }
         )
         return
     for finding in found:
-        show_finding(finding, board.root)
-    print(printable(phrases.listing(counts, board.line_of_work)))
+        show_finding(finding, project_findings.root)
+    print(printable(phrases.listing(counts, project_findings.line_of_work)))
     _explain_omissions(counts, matching, len(found))
     _show_other_work(elsewhere)
 
@@ -139,14 +141,17 @@ def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     """Show findings in full: each reviewer's words, the code, the fix and the proof."""
     from parley.cli.output import show_code, show_finding, show_json, show_proof
 
-    with _open_findings(cwd) as (_, board):
-        found = [board.any_finding(id_) for id_ in board.expand_ids(ids, *VISIBLE_STATES)]
+    with _open_findings(cwd) as (_, project_findings):
+        found = [
+            project_findings.any_finding(id_)
+            for id_ in project_findings.expand_ids(ids, *VISIBLE_STATES)
+        ]
         if output == "json":
             show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
             return
         for finding in found:
-            show_finding(finding, board.root, in_full=True)
-            show_code(finding, board.lines(finding))
+            show_finding(finding, project_findings.root, in_full=True)
+            show_code(finding, project_findings.lines(finding))
             show_proof(finding)
 
 
@@ -162,9 +167,9 @@ def walk(
 
     if not is_interactive():
         raise UsageError("A walk needs a terminal.", "`parley findings` lists the findings.")
-    with _open_findings(cwd) as (project, board):
-        found = filter_findings(board.findings(), min_votes, severity)
-        to_fix = FindingWalk(board, cwd).through(found)
+    with _open_findings(cwd) as (project, project_findings):
+        found = filter_findings(project_findings.findings(), min_votes, severity)
+        to_fix = FindingWalk(project_findings, cwd).through(found)
         if to_fix and not agent:
             agent = default_fixer(project)
     if to_fix:
@@ -180,25 +185,27 @@ def dismiss(
     cwd: Cwd = HERE,
 ) -> None:
     """Hide findings, in later reviews too, while their code is unchanged."""
-    with _open_findings(cwd) as (_, board):
-        done = [board.dismiss(id_, reason).id for id_ in _full_ids(board, ids)]
+    with _open_findings(cwd) as (_, project_findings):
+        done = [
+            project_findings.dismiss(id_, reason).id for id_ in _full_ids(project_findings, ids)
+        ]
     print(f"Dismissed. To undo it: parley findings restore {' '.join(done)}")
 
 
 @app.command()
 def fixed(ids: Ids, cwd: Cwd = HERE) -> None:
     """Mark findings as fixed. A finding opens again if you undo its fix."""
-    with _open_findings(cwd) as (_, board):
-        done = [board.mark_fixed(id_).id for id_ in _full_ids(board, ids)]
+    with _open_findings(cwd) as (_, project_findings):
+        done = [project_findings.mark_fixed(id_).id for id_ in _full_ids(project_findings, ids)]
     print(f"Marked as fixed. To undo it: parley findings restore {' '.join(done)}")
 
 
 @app.command()
 def restore(ids: Ids, cwd: Cwd = HERE) -> None:
     """Reopen findings that you dismissed or marked as fixed."""
-    with _open_findings(cwd) as (_, board):
-        for id_ in board.expand_ids(ids, "dismissed", "fixed"):
-            board.restore(id_)
+    with _open_findings(cwd) as (_, project_findings):
+        for id_ in project_findings.expand_ids(ids, "dismissed", "fixed"):
+            project_findings.restore(id_)
             print(f"Restored {id_}.")
 
 
@@ -207,17 +214,20 @@ def apply(ids: Ids, cwd: Cwd = HERE) -> None:
     """Apply the fixes that reviewers suggested."""
     from parley.engine.reporting.phrases import location
 
-    with _open_findings(cwd) as (_, board):
-        for id_ in _full_ids(board, ids):
-            print(f"Changed {printable(location(board.apply(id_)))}.")
+    with _open_findings(cwd) as (_, project_findings):
+        for id_ in _full_ids(project_findings, ids):
+            print(f"Changed {printable(location(project_findings.apply(id_)))}.")
 
 
-def _full_ids(board: "ProjectFindings", starts: Sequence[str]) -> list[str]:
+def _full_ids(project_findings: "ProjectFindings", starts: Sequence[str]) -> list[str]:
     """Expand id prefixes to the ids of open or changed findings.
 
     A wrong one is refused here, before any finding is acted on.
     """
-    return [board.finding(id_).id for id_ in board.expand_ids(starts, *LISTED_STATES)]
+    return [
+        project_findings.finding(id_).id
+        for id_ in project_findings.expand_ids(starts, *LISTED_STATES)
+    ]
 
 
 @app.command()
@@ -233,10 +243,10 @@ def ask(
     """Ask the panel whether a finding is right, and how to fix it."""
     from parley.cli.execution import build_request, execute_and_show
 
-    with _open_findings(cwd) as (_, board):
-        question = board.fuse_request(_full_ids(board, [finding])[0], prompt)
-    wanted = build_request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
-    execute_and_show(wanted, cwd, output, dry_run=dry_run)
+    with _open_findings(cwd) as (_, project_findings):
+        question = project_findings.fuse_request(_full_ids(project_findings, [finding])[0], prompt)
+    request = build_request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
+    execute_and_show(request, cwd, output, dry_run=dry_run)
 
 
 @app.command()
@@ -254,24 +264,26 @@ def prove(
     from parley.cli.execution import build_request, execute_and_show
     from parley.engine.requests import ProveRequest
 
-    with _open_findings(cwd) as (_, board):
-        (finding,) = _full_ids(board, [finding])
-    wanted = build_request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
-    execute_and_show(wanted, cwd, output, dry_run=dry_run)
+    with _open_findings(cwd) as (_, project_findings):
+        (finding,) = _full_ids(project_findings, [finding])
+    request = build_request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
+    execute_and_show(request, cwd, output, dry_run=dry_run)
 
 
 @app.command()
 def add_test(finding: Id, cwd: Cwd = HERE) -> None:
     """Add the test that proved a finding to the project."""
-    with _open_findings(cwd) as (_, board):
-        for file in board.add_test(*board.expand_ids([finding], *VISIBLE_STATES)):
-            print(f"Added {file.relative_to(board.root).as_posix()}.")
+    with _open_findings(cwd) as (_, project_findings):
+        for file in project_findings.add_test(
+            *project_findings.expand_ids([finding], *VISIBLE_STATES)
+        ):
+            print(f"Added {file.relative_to(project_findings.root).as_posix()}.")
 
 
 @app.command()
 def fix(
     ids: Annotated[
-        list[str] | None, Argument(metavar="[ID]...", help="Default: all open findings.")
+        list[str] | None, Argument(metavar="ID", help="Default: all open findings.")
     ] = None,
     agent: Annotated[
         str | None,
@@ -285,9 +297,11 @@ def fix(
     from parley.cli.history import resolve_run_id
     from parley.engine.handover import hand_over
 
-    with _open_findings(cwd) as (project, board):
+    with _open_findings(cwd) as (project, project_findings):
         run = run and resolve_run_id(project.history, run)
-        handover = hand_over(project, board, _full_ids(board, ids or []), run, agent)
+        handover = hand_over(
+            project, project_findings, _full_ids(project_findings, ids or []), run, agent
+        )
     if handover.argv is None:
         print(printable(handover.prompt))
         return

@@ -12,7 +12,7 @@ from parley.core.text import printable
 def merge(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="One reviewer's findings each, as JSON or SARIF."),
+        typer.Argument(metavar="FILE", help="One reviewer's findings each, as JSON or SARIF."),
     ],
     output: Annotated[Literal["json"], typer.Option("--format", hidden=True)] = "json",
 ) -> None:

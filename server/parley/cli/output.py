@@ -39,11 +39,11 @@ OUTCOME_COLOURS: dict[FixOutcome, str | None] = {
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
-def show(result: RunResult, form: str) -> None:
+def show(result: RunResult, output_format: str) -> None:
     """Print the result of a run, as "text", "markdown" or "json"."""
-    if form == "json":
+    if output_format == "json":
         show_json(result.model_dump(mode="json"))
-    elif form == "markdown":
+    elif output_format == "markdown":
         print(report.report(result), end="")
     elif isinstance(result, ReviewResult):
         _show_review(result)
@@ -77,9 +77,9 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
         print(styled(line.rstrip(), bold=row is headings))
 
 
-def show_plan(result: RunResult, calls: Sequence[PlannedCall], form: str) -> None:
+def show_plan(result: RunResult, calls: Sequence[PlannedCall], output_format: str) -> None:
     """Print what a dry run would start, and its prompts."""
-    if form == "json":
+    if output_format == "json":
         show_json({"notes": result.notes, "calls": [call.model_dump() for call in calls]})
         return
     for note in result.notes:

@@ -161,11 +161,11 @@ def _prepare(
     return resume.resume(catalog, session, yolo=yolo)
 
 
-def _export(session: SavedSession, form: str) -> None:
+def _export(session: SavedSession, output_format: str) -> None:
     from parley.engine.sessions.export import SessionExport
 
     export = SessionExport(session)
-    sys.stdout.writelines(export.json() if form == "json" else export.markdown())
+    sys.stdout.writelines(export.json() if output_format == "json" else export.markdown())
     if export.secrets:
         say(f"Masked {count(export.secrets, 'secret')}.")
 

@@ -38,7 +38,7 @@ def review(
     paths: Annotated[
         list[str] | None,
         Argument(
-            metavar="[PATH[:A-B]]...",
+            metavar="PATH[:A-B]",
             help="Files, folders or lines to review. With --staged, --base or --commit, they limit"
             " the change. A revision here means --commit, and - reads a diff from a pipe.",
             show_default=False,
@@ -121,7 +121,7 @@ def review(
     if post and pr is None:
         raise UsageError("--post needs a pull request.", "Name one with --pr.")
     _check_fix_options(
-        fix=fix, has_fix_options=(rounds, check) != (None, None), post=post, form=output
+        fix=fix, has_fix_options=(rounds, check) != (None, None), post=post, output_format=output
     )
     words = [path for path in paths or () if path != "-"]
     if commit is None and (commit := revision_among(words, cwd)):
@@ -133,7 +133,7 @@ def review(
     diff = _read_diff(
         is_named="-" in (paths or ()), names_nothing=names_nothing, has_fail_on=bool(fail_on)
     )
-    wanted = build_request(
+    request = build_request(
         ReviewRequest,
         selections=[read_selection(path, cwd) for path in words],
         scope=scope,
@@ -155,12 +155,12 @@ def review(
     approve = partial(_approve, votes=1 if prove else min_votes, yes=yes)
     if fix:
         fields = {"agent": agent, "rounds": rounds, "check": check, "min_votes": min_votes}
-        fix_request = build_request(FixRequest, review=wanted, timeout=timeout, **fields)
+        fix_request = build_request(FixRequest, review=request, timeout=timeout, **fields)
         first_review = _fix(fix_request, cwd, output, dry_run=dry_run, approve=approve)
         # The user's files still have its findings, until the patch is applied.
         _apply_fail_on(first_review, fail_on, min_votes)
         return
-    unfiltered = execute(wanted, cwd, output, dry_run=dry_run, approve=approve)
+    unfiltered = execute(request, cwd, output, dry_run=dry_run, approve=approve)
     assert isinstance(unfiltered, ReviewResult)
     result = hide_below_votes(unfiltered, min_votes)
     for note in result.notes[len(unfiltered.notes) :]:
@@ -183,19 +183,19 @@ def _scope(*, staged: bool, default_base: bool) -> str | None:
     return "branch" if default_base else None
 
 
-def _check_fix_options(*, fix: bool, has_fix_options: bool, post: bool, form: str) -> None:
+def _check_fix_options(*, fix: bool, has_fix_options: bool, post: bool, output_format: str) -> None:
     if has_fix_options and not fix:
         raise UsageError("--rounds and --check are options of --fix.", "Add --fix.")
     if fix and post:
         raise UsageError("A fix is not posted.", "Review with --post first, and then with --fix.")
-    if fix and form in ("sarif", "github"):
-        raise UsageError(f"A fix has no {form} format.", "Use text, markdown or json.")
+    if fix and output_format in ("sarif", "github"):
+        raise UsageError(f"A fix has no {output_format} format.", "Use text, markdown or json.")
 
 
 def _fix(
-    wanted: "FixRequest",
+    request: "FixRequest",
     folder: Path,
-    form: str,
+    output_format: str,
     *,
     dry_run: bool,
     approve: "Approver",
@@ -212,7 +212,9 @@ def _fix(
         reviews.append(run.review.result)
         approve(run.review)
 
-    execution.execute_and_show(wanted, folder, form, dry_run=dry_run, approve=approve_review)
+    execution.execute_and_show(
+        request, folder, output_format, dry_run=dry_run, approve=approve_review
+    )
     return reviews[0]
 
 
@@ -245,18 +247,18 @@ def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
         raise typer.Exit(CANCELLED)
 
 
-def _show(result: "ReviewResult", form: str) -> None:
+def _show(result: "ReviewResult", output_format: str) -> None:
     from parley.cli import output
 
-    if form not in ("sarif", "github"):
-        output.show(result, form)
-        if form == "text":
+    if output_format not in ("sarif", "github"):
+        output.show(result, output_format)
+        if output_format == "text":
             _show_next_steps(result)
         return
 
     from parley.engine.review.output import ci_formats
 
-    if form == "sarif":
+    if output_format == "sarif":
         output.show_json(ci_formats.sarif(result))
     else:
         print(*ci_formats.annotations(result), sep="\n")

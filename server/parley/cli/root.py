@@ -113,8 +113,7 @@ class RootCommand(TyperGroup):
         else:
             app.command(name)(found)
             command = get_command(app)
-        # Left to typer, a summary that does not fit on its line is cut off.
-        command.short_help = (command.help or "").partition("\n")[0]
+        _keep_summaries_whole(command)
         return command
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -186,6 +185,14 @@ class RootCommand(TyperGroup):
             _refuse_mistyped_command(words, unannounced)
         ctx.meta.update(words=words, extra=rest, has_options=options != ["--help"])
         return options
+
+
+def _keep_summaries_whole(command: Any) -> None:
+    """Set the summary of a command and its subcommands. typer would cut off a long one."""
+    command.short_help = (command.help or "").partition("\n")[0]
+    if isinstance(command, TyperGroup):
+        for subcommand in command.commands.values():
+            _keep_summaries_whole(subcommand)
 
 
 def _with_default_base(args: list[str]) -> list[str]:

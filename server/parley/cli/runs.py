@@ -27,7 +27,7 @@ RunId = Annotated[str, Argument(metavar="RUN", help="An id, or `last` for this p
 Everywhere = Annotated[bool, Option("--all", help="Include the runs of every project.")]
 Limit = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most N runs.")]
 PatchTarget = Annotated[
-    str | None, Argument(metavar="[TARGET]", help="PatchTarget patch, if the run has several.")
+    str | None, Argument(metavar="TARGET", help="Whose patch, if the run has several.")
 ]
 
 
@@ -52,7 +52,7 @@ def list_runs(
 
 @app.command()
 def search(
-    words: Annotated[list[str], Argument(metavar="WORD...")],
+    words: Annotated[list[str], Argument(metavar="WORD")],
     everywhere: Everywhere = False,
     limit: Limit = 20,
     cwd: Cwd = HERE,
@@ -69,12 +69,12 @@ def search(
 
 
 def _list(
-    found: "list[RunSummary]", limit: int, form: str, if_none: str, *, with_folder: bool
+    found: "list[RunSummary]", limit: int, output_format: str, if_none: str, *, with_folder: bool
 ) -> None:
     from parley.cli.output import show_json, show_table
 
     runs = found[:limit]
-    if form == "json":
+    if output_format == "json":
         show_json([run.model_dump() for run in runs])
     elif not runs:
         print(if_none)
@@ -142,10 +142,10 @@ def follow_up(
     from parley.engine.follow_up import follow_up
 
     with open_history() as history:
-        wanted, folder = follow_up(
+        request, folder = follow_up(
             history, resolve_run_id(history, run), read_prompt(prompt, words)
         )
-    _start(wanted, folder, timeout, output, dry_run=dry_run)
+    _start(request, folder, timeout, output, dry_run=dry_run)
 
 
 @app.command()
@@ -163,8 +163,8 @@ def retry(
     from parley.engine.retry import retry
 
     with open_history() as history:
-        wanted, folder = retry(history, resolve_run_id(history, run), substitute)
-    _start(wanted, folder, timeout, output, dry_run=dry_run)
+        request, folder = retry(history, resolve_run_id(history, run), substitute)
+    _start(request, folder, timeout, output, dry_run=dry_run)
 
 
 @app.command()
@@ -209,7 +209,7 @@ def post(
 
 
 @app.command()
-def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
+def delete(runs: Annotated[list[str], Argument(metavar="RUN")]) -> None:
     """Delete runs, with their reports and findings."""
     from parley.engine.storage.deletion import delete
     from parley.engine.storage.history import History
@@ -287,14 +287,14 @@ def _wait_for(history: "History", run: str) -> "RunResult":
     return asyncio.run(history.finished(run))
 
 
-def _print(result: "RunResult", form: str) -> None:
+def _print(result: "RunResult", output_format: str) -> None:
     from parley.cli.output import show
     from parley.engine.reporting.phrases import attempt_label
 
-    if form == "text":
+    if output_format == "text":
         for line in (*result.notes, *(f"{attempt_label(a)}: {a.error}" for a in result.failures)):
             say(line)
-    show(result, form)
+    show(result, output_format)
 
 
 def _seconds_with_unit(duration: str, option: str) -> float:
@@ -310,15 +310,15 @@ def _seconds(duration: str, option: str) -> float:
 
 
 def _start(
-    wanted: "AnyRequest", folder: Path, timeout: str | None, form: str, *, dry_run: bool
+    request: "AnyRequest", folder: Path, timeout: str | None, output_format: str, *, dry_run: bool
 ) -> None:
     from parley.cli import execution
     from parley.cli.dialogue_view import run_dialogue
     from parley.engine.requests import DialogueRequest
 
     if timeout is not None:
-        wanted.timeout = _seconds(timeout, "--timeout")
-    if isinstance(wanted, DialogueRequest):
-        run_dialogue(wanted, folder, form, dry_run=dry_run)
+        request.timeout = _seconds(timeout, "--timeout")
+    if isinstance(request, DialogueRequest):
+        run_dialogue(request, folder, output_format, dry_run=dry_run)
     else:
-        execution.execute_and_show(wanted, folder, form, dry_run=dry_run)
+        execution.execute_and_show(request, folder, output_format, dry_run=dry_run)

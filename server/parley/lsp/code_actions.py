@@ -35,7 +35,7 @@ def code_actions(
 def _is_cursor(document: EditorDocument, where: types.Range) -> bool:
     """Whether the range is only a cursor.
 
-    Helix sends a cursor as a selection of one glyph, suffix can be a line end or many code points.
+    Helix sends a cursor as a selection of one glyph, which can be a line end or many code points.
     """
     return not re.search(r"\w\W*\w", document.span(where).text(document.lines))
 

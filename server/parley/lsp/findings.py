@@ -155,11 +155,11 @@ class FindingPublisher:
         """Notice a switch of branch or a merge, and return each checkout's line of work."""
         folders = {folder.resolve() for folder in self._editor.folders}
         roots = {repository(folder) or folder for folder in folders} | self._roots
-        ledger = FindingStore(self._editor.database)
+        store = FindingStore(self._editor.database)
         for root in roots:
             if await follow_checkout(self._editor.database, root):
                 self.reload()
-        return {root: ledger.line_of_work_in(root) for root in roots}
+        return {root: store.line_of_work_in(root) for root in roots}
 
     async def _follow_renames(self, gone: list[str]) -> None:
         """Move the findings of the files that are `gone` to the names that git gave them.
@@ -174,22 +174,22 @@ class FindingPublisher:
                 await follow_renames(self._editor.database, root)
 
     def _reload(self) -> None:
-        ledger = FindingStore(self._editor.database)
+        store = FindingStore(self._editor.database)
         documents = list(self._editor.documents.values())
         files = {document.key for document in documents}
         unopened = {
             file: folder / Path(file).relative_to(folder.resolve())  # spelled as the editor does
             for folder in self._editor.folders
-            for file in ledger.files_under(folder.resolve())
+            for file in store.files_under(folder.resolve())
             if file not in files
         }
-        stored = ledger.entries([*files, *unopened], decisions_for(*LISTED_STATES))
-        self._roots = set(filter(None, map(ledger.root_of, [*files, *unopened])))
+        stored = store.entries([*files, *unopened], decisions_for(*LISTED_STATES))
+        self._roots = set(filter(None, map(store.root_of, [*files, *unopened])))
         self._entry_cache = {(entry.file, entry.id): self._cached(entry) for entry in stored}
         kept = {id(entry.finding) for entry in self._entry_cache.values()}
         self._json_cache = {key: json for key, json in self._json_cache.items() if key[0] in kept}
         self._snapshots = {
-            name: self._snapshots.get(name) or split_lines(ledger.snapshot(name))
+            name: self._snapshots.get(name) or split_lines(store.snapshot(name))
             for name in {entry.snapshot for entry in stored}
         }
         entries = defaultdict(list)

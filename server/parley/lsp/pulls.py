@@ -48,8 +48,10 @@ class PullRequestFiles:
 
     def undismissed(self, result: ReviewResult) -> list[Finding]:
         """Return the review's findings, without those that the user has since dismissed."""
-        board = ProjectFindings(Project(Path(result.folder), self._editor.database)).for_run(result)
-        dropped = {finding.id for finding in board.findings("dismissed")}
+        project_findings = ProjectFindings(
+            Project(Path(result.folder), self._editor.database)
+        ).for_run(result)
+        dropped = {finding.id for finding in project_findings.findings("dismissed")}
         return [finding for finding in result.findings if finding.id not in dropped]
 
     def reload(self) -> None:

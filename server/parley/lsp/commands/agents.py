@@ -15,15 +15,21 @@ from parley.lsp.session import EditorSession, InFolder, command
 
 
 class PanelArguments(InFolder):
+    """The arguments of `parley.panel.set`."""
+
     panel: Panel | None = Field(description="Null goes back to the settings, or to detection.")
     judge: str | None = None
 
 
 class ModelsArguments(InFolder):
+    """The arguments of `parley.models`."""
+
     agent: str
 
 
 class SaveArguments(InFolder):
+    """The arguments of `parley.panel.save`."""
+
     name: str = Field(description="A panel that you saved under this name before is replaced.")
     panel: list[str]
 

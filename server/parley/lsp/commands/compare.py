@@ -18,6 +18,8 @@ from parley.lsp.session import Arguments, EditorSession, command
 
 
 class CompareArguments(QuestionArguments):
+    """The arguments of `parley.compare`."""
+
     panel: Panel | None = None
     judge: str | None = Field(None, description="Unused: a client may send what it sends to fuse.")
     concurrency: PositiveInt | None = Field(None, description="The most that run at once.")
@@ -28,11 +30,15 @@ class CompareArguments(QuestionArguments):
 
 
 class ApplyArguments(Arguments):
+    """The arguments of `parley.apply`."""
+
     run: str
     target: str | None = Field(None, description="May be absent when there is only one patch.")
 
 
 class DiffArguments(ApplyArguments):
+    """The arguments of `parley.diff`."""
+
     path: str = Field(description="One of the patch's `files`.")
 
 

@@ -14,6 +14,8 @@ from parley.lsp.session import Arguments, EditorSession, command
 
 
 class DebateArguments(QuestionArguments):
+    """The arguments of `parley.debate`."""
+
     panel: Panel | None = Field(None, description="Its first two are proposer and critic.")
     judge: str | None = Field(None, description="A debate has none, so this is ignored.")
     turns: int | None = Field(None, ge=1, le=MAX_TURNS)
@@ -23,11 +25,15 @@ class DebateArguments(QuestionArguments):
 
 
 class SteerArguments(Arguments):
+    """The arguments of `parley.steer`."""
+
     run: str | None = Field(None, description="The latest that this server is running when absent.")
     prompt: str
 
 
 class ResumeArguments(RunArguments):
+    """The arguments of `parley.debate.resume`."""
+
     run: str
     turns: int | None = Field(None, ge=1, le=MAX_TURNS, description="How many more.")
 

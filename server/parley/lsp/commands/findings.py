@@ -27,6 +27,8 @@ class Listed(Finding):
 
 
 class ListArguments(InFolder):
+    """The arguments of `parley.findings`."""
+
     run: str | None = Field(None, description="List this review's instead, as they now stand.")
 
 
@@ -37,15 +39,21 @@ class OfFinding(InFolder):
 
 
 class DismissArguments(OfFinding):
+    """The arguments of `parley.dismiss`."""
+
     reason: str | None = None
 
 
 class AskAboutArguments(OfFinding, RunArguments):
+    """The arguments of `parley.askAbout`."""
+
     prompt: str | None = None
     panel: Panel | None = None
 
 
 class FixArguments(InFolder):
+    """The arguments of `parley.fixWith`."""
+
     findings: list[str] = Field([], description="Ids. Every open finding when empty.")
     run: str | None = Field(None, description="Hand over this run's answer instead.")
     agent: str | None = Field(None, description="Who is to do it. Null gives only the task.")
@@ -55,34 +63,34 @@ class FixArguments(InFolder):
 @command("parley.findings")
 async def findings(session: EditorSession, arguments: ListArguments) -> list[Listed]:
     """List the open findings of this line of work, the best supported first, then the changed."""
-    project, board = await project_and_findings(session, arguments)
+    project, project_findings = await project_and_findings(session, arguments)
     copied = None
     if arguments.run:
         result = session.runs.result(arguments.run)
-        board = board.for_run(result)
+        project_findings = project_findings.for_run(result)
         copied = await session.pulls.show(result)
-    return [with_uri(project, finding, copied) for finding in board.findings()]
+    return [with_uri(project, finding, copied) for finding in project_findings.findings()]
 
 
 @command("parley.otherWork")
 async def other_work(session: EditorSession, arguments: InFolder) -> list[OtherWork]:
     """Count the open findings of the other lines of work, the latest first."""
-    _, board = await project_and_findings(session, arguments)
-    return board.other_lines_of_work()
+    _, project_findings = await project_and_findings(session, arguments)
+    return project_findings.other_lines_of_work()
 
 
 @command("parley.dismissed")
 async def dismissed(session: EditorSession, arguments: InFolder) -> list[Listed]:
     """List the project's dismissed findings."""
-    project, board = await project_and_findings(session, arguments)
-    return [with_uri(project, finding) for finding in board.findings("dismissed")]
+    project, project_findings = await project_and_findings(session, arguments)
+    return [with_uri(project, finding) for finding in project_findings.findings("dismissed")]
 
 
 @command("parley.dismiss")
 async def dismiss(session: EditorSession, arguments: DismissArguments) -> Finding:
     """Hide a finding, in later reviews too, for as long as its code is unchanged."""
-    _, board = await project_and_findings(session, arguments)
-    finding = board.dismiss(arguments.finding, arguments.reason)
+    _, project_findings = await project_and_findings(session, arguments)
+    finding = project_findings.dismiss(arguments.finding, arguments.reason)
     session.findings.reload()
     session.pulls.reload()
     return finding
@@ -91,8 +99,8 @@ async def dismiss(session: EditorSession, arguments: DismissArguments) -> Findin
 @command("parley.markFixed")
 async def mark_fixed(session: EditorSession, arguments: OfFinding) -> Finding:
     """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
-    _, board = await project_and_findings(session, arguments)
-    finding = board.mark_fixed(arguments.finding)
+    _, project_findings = await project_and_findings(session, arguments)
+    finding = project_findings.mark_fixed(arguments.finding)
     session.findings.reload()
     return finding
 
@@ -100,8 +108,8 @@ async def mark_fixed(session: EditorSession, arguments: OfFinding) -> Finding:
 @command("parley.restore")
 async def restore(session: EditorSession, arguments: OfFinding) -> Finding:
     """Undo a dismissal, or the marking of a finding as fixed."""
-    _, board = await project_and_findings(session, arguments)
-    finding = board.restore(arguments.finding)
+    _, project_findings = await project_and_findings(session, arguments)
+    finding = project_findings.restore(arguments.finding)
     session.findings.reload()
     session.pulls.reload()
     return finding
@@ -110,8 +118,8 @@ async def restore(session: EditorSession, arguments: OfFinding) -> Finding:
 @command("parley.applyFix")
 async def apply_fix(session: EditorSession, arguments: OfFinding) -> None:
     """Have the editor make a finding's suggested fix, as an edit to undo, and show the place."""
-    project, board = await project_and_findings(session, arguments)
-    finding = with_uri(project, board.finding(arguments.finding))
+    project, project_findings = await project_and_findings(session, arguments)
+    finding = with_uri(project, project_findings.finding(arguments.finding))
     span = span_of(finding) if finding.is_open else None
     document = session.editor.document(finding.uri)
     edit = span and suggested_edit(document, finding, span)
@@ -128,10 +136,10 @@ async def apply_fix(session: EditorSession, arguments: OfFinding) -> None:
 @command("parley.askAbout")
 async def ask_about(session: EditorSession, arguments: AskAboutArguments) -> RunResult | Started:
     """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
-    project, board = await project_and_findings(session, arguments)
-    request = board.fuse_request(arguments.finding, arguments.prompt)
+    project, project_findings = await project_and_findings(session, arguments)
+    request = project_findings.fuse_request(arguments.finding, arguments.prompt)
     request.panel = arguments.panel
-    finding = board.finding(arguments.finding)
+    finding = project_findings.finding(arguments.finding)
     opened = session.editor.opened(project.key(finding.path or ""))
     selected = SelectedCode(opened[0], span_of(finding)) if opened else None
     return await start_run(
@@ -144,8 +152,10 @@ async def fix_with(session: EditorSession, arguments: FixArguments) -> Handover:
     """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
     if arguments.agent:
         session.editor.require_trust()
-    project, board = await project_and_findings(session, arguments)
-    handover = hand_over(project, board, arguments.findings, arguments.run, arguments.agent)
+    project, project_findings = await project_and_findings(session, arguments)
+    handover = hand_over(
+        project, project_findings, arguments.findings, arguments.run, arguments.agent
+    )
     if arguments.show:
         await session.runs.show_report(Path(handover.file), take_focus=True)
         what = ["--run", arguments.run] if arguments.run else arguments.findings

@@ -13,6 +13,8 @@ from parley.lsp.session import EditorSession, command
 
 
 class FixArguments(ReviewArguments):
+    """The arguments of `parley.fix`."""
+
     findings: list[str] = Field([], description="The ids of open findings, in place of a review.")
     agent: str | None = Field(None, description="Who fixes. By default the first that can edit.")
     rounds: int = Field(FIX_ROUNDS, description="The most that the fixer gets.")

@@ -20,24 +20,34 @@ from parley.lsp.session import Arguments, EditorSession, command
 
 
 class ListArguments(Arguments):
+    """The arguments of `parley.runs`."""
+
     all: bool = Field(False, description="False lists only the newest 50.")
 
 
 class RunningArguments(Arguments):
+    """The arguments of `parley.cancel` and `parley.finish`."""
+
     run: str | None = Field(None, description="The latest that this server is running when absent.")
 
 
 class ResultArguments(Arguments):
+    """The arguments of `parley.result`."""
+
     run: str
     wait: bool = Field(False, description="Resolve only once the run has ended.")
 
 
 class ReportArguments(Arguments):
+    """The arguments of `parley.report`."""
+
     run: str | None = Field(None, description="The workspace's latest when absent.")
     show: bool = Field(True, description="False only returns it.")
 
 
 class RetryArguments(RunArguments):
+    """The arguments of `parley.retry`."""
+
     run: str
     substitute: str | None = Field(
         None, description="Targets to replace those that failed, in order."
@@ -45,6 +55,8 @@ class RetryArguments(RunArguments):
 
 
 class DeleteArguments(Arguments):
+    """The arguments of `parley.delete`."""
+
     run: str
 
 

@@ -10,6 +10,8 @@ NO_HOOKS = "No agent's turns are reviewed in this project."
 
 
 class HookArguments(InFolder):
+    """The arguments of `parley.installHook` and `parley.removeHook`."""
+
     agent: str | None = Field(None, description="Whose turns. The user is asked when it is absent.")
 
 

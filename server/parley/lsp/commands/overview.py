@@ -40,6 +40,8 @@ class Filters(InFolder):
 
 
 class GoToArguments(Filters):
+    """The arguments of `parley.goToFinding`."""
+
     finding: str | None = Field(None, description="Its id. When absent, `step` says which.")
     step: Literal["next", "previous"] = Field(
         "next", description="By rank, from the one last gone to, even if that has left the list."
@@ -84,38 +86,38 @@ class Thread(Model):
 @command("parley.overview")
 async def overview(session: EditorSession, arguments: Filters) -> Overview:
     """List this line of work's findings by rank, with the actions that each offers."""
-    project, board = await project_and_findings(session, arguments)
-    unfiltered = board.findings(*arguments.states)
+    project, project_findings = await project_and_findings(session, arguments)
+    unfiltered = project_findings.findings(*arguments.states)
     wanted = _filtered(project, unfiltered, arguments)[:MAX_ROWS]
     counts = Counter("open" if finding.is_open else finding.status for finding in unfiltered)
     summary = phrases.listing(
-        {state: counts[state] for state in arguments.states}, board.line_of_work
+        {state: counts[state] for state in arguments.states}, project_findings.line_of_work
     )
     if left_out := len(unfiltered) - len(wanted):
         summary += f" {count(left_out, 'finding')} not shown."
     return Overview(
-        work=board.line_of_work,
+        work=project_findings.line_of_work,
         summary=summary,
         findings=[_row(session, project, finding) for finding in wanted],
-        elsewhere=board.other_lines_of_work(),
+        elsewhere=project_findings.other_lines_of_work(),
     )
 
 
 @command("parley.thread")
 async def thread(session: EditorSession, arguments: OfFinding) -> Thread | None:
     """Get a finding as a thread of comments. Null once it is neither listed nor dismissed."""
-    project, board = await project_and_findings(session, arguments)
-    finding = _find(board, arguments.finding)
+    project, project_findings = await project_and_findings(session, arguments)
+    finding = _find(project_findings, arguments.finding)
     return _thread(_row(session, project, finding)) if finding else None
 
 
 @command("parley.goToFinding")
 async def go_to_finding(session: EditorSession, arguments: GoToArguments) -> Thread:
     """Open a finding's code: that of the one named, or of the next or the previous by rank."""
-    project, board = await project_and_findings(session, arguments)
-    wanted = _filtered(project, board.findings(*arguments.states), arguments)
+    project, project_findings = await project_and_findings(session, arguments)
+    wanted = _filtered(project, project_findings.findings(*arguments.states), arguments)
     if arguments.finding:
-        finding = _find(board, arguments.finding)
+        finding = _find(project_findings, arguments.finding)
     else:
         backwards = arguments.step == "previous"
         finding = session.cursor.neighbour(wanted, backwards=backwards) if wanted else None
@@ -136,9 +138,10 @@ def _filtered(project: Project, findings: list[Finding], filters: Filters) -> li
     return filter_findings(findings, filters.min_votes, filters.severity)
 
 
-def _find(board: ProjectFindings, id_: str) -> Finding | None:
+def _find(project_findings: ProjectFindings, id_: str) -> Finding | None:
     return next(
-        (each for each in board.findings(*LISTED_STATES, "dismissed") if each.id == id_), None
+        (each for each in project_findings.findings(*LISTED_STATES, "dismissed") if each.id == id_),
+        None,
     )
 
 

@@ -13,10 +13,14 @@ from parley.lsp.session import EditorSession, command
 
 
 class ProveArguments(OfFinding, RunArguments):
+    """The arguments of `parley.prove`."""
+
     agent: str | None = Field(None, description="Who writes the test. By default a reviewer.")
 
 
 class ProofArguments(OfFinding):
+    """The arguments of `parley.showProof` and `parley.addTest`."""
+
     show: bool = Field(True, description="False leaves it to the client to open the files.")
 
 
@@ -44,8 +48,8 @@ async def show_proof(session: EditorSession, arguments: ProofArguments) -> Files
     """Open a finding's proof: the test, its command and its output."""
     from parley.engine.files.copies import process_folder
 
-    _, board = await project_and_findings(session, arguments)
-    finding = board.any_finding(arguments.finding)
+    _, project_findings = await project_and_findings(session, arguments)
+    finding = project_findings.any_finding(arguments.finding)
     if not finding.proof:
         raise UsageError(f"Nobody has tried to prove finding {finding.id}.")
     markdown = "\n\n".join(report.whole_finding(finding, "#")) + "\n"
@@ -59,8 +63,8 @@ async def show_proof(session: EditorSession, arguments: ProofArguments) -> Files
 async def add_test(session: EditorSession, arguments: ProofArguments) -> Files:
     """Add the test that proved a finding to the project, and open it. No file is replaced."""
     session.editor.require_trust()
-    _, board = await project_and_findings(session, arguments)
-    files = board.add_test(arguments.finding)
+    _, project_findings = await project_and_findings(session, arguments)
+    files = project_findings.add_test(arguments.finding)
     if arguments.show and not await session.editor.show(files[0], take_focus=True):
         session.editor.tell(f"Added {', '.join(map(str, files))}")
     return Files(uris=[file.as_uri() for file in files])

@@ -19,6 +19,8 @@ class OfReview(Arguments):
 
 
 class PostArguments(Arguments):
+    """The arguments of `parley.postReview`."""
+
     run: str
     without: list[str] = Field([], description="The ids of findings to leave out.")
 

@@ -37,16 +37,22 @@ class QuestionArguments(CodeArguments):
 
 
 class AskArguments(QuestionArguments):
+    """The arguments of `parley.ask`."""
+
     agent: str | None = None
 
 
 class FuseArguments(QuestionArguments):
+    """The arguments of `parley.fuse`."""
+
     panel: Panel | None = None
     judge: str | None = None
     rounds: int = Field(1, ge=1, le=MAX_ROUNDS)
 
 
 class FollowUpArguments(RunArguments):
+    """The arguments of `parley.followUp`."""
+
     run: str
     prompt: str
 

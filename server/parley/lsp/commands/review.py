@@ -24,6 +24,8 @@ from parley.lsp.session import EditorSession, InFolder, command
 
 
 class ReviewArguments(CodeArguments):
+    """The arguments of `parley.review`."""
+
     scope: Literal["selection", "file", "uncommitted", "staged", "branch", "commit"] | None = Field(
         None,
         description="By default what `uri` and `range` name, a folder too, and with neither the"

@@ -36,11 +36,15 @@ from parley.lsp.session import Arguments, EditorSession
 
 
 class Position(Model):
+    """An LSP position. Both numbers count from 0."""
+
     line: NonNegativeInt
     character: NonNegativeInt
 
 
 class Range(Model):
+    """An LSP range. Its end is exclusive."""
+
     start: Position
     end: Position
 

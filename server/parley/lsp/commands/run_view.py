@@ -33,6 +33,8 @@ _WORD = re.compile(r"(?:\b[A-Za-z]:)?[\w./\\@+-]+")
 
 
 class ViewArguments(Arguments):
+    """The arguments of `parley.view`."""
+
     run: str
 
 
@@ -115,11 +117,11 @@ def _for_a_pull_request(
     }
 
 
-def _bring_up_to_date(result: ReviewResult, board: ProjectFindings) -> list[str]:
+def _bring_up_to_date(result: ReviewResult, project_findings: ProjectFindings) -> list[str]:
     """Give the findings their current states and places. Return the ids of the outdated."""
     now = {
         (finding.path, finding.id): finding
-        for finding in board.for_run(result).findings(*VISIBLE_STATES)
+        for finding in project_findings.for_run(result).findings(*VISIBLE_STATES)
     }
     reported = [*result.findings, *result.dismissed]
     outdated = []

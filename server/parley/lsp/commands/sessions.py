@@ -16,6 +16,8 @@ _indexing = asyncio.Lock()
 
 
 class SessionsArguments(InFolder):
+    """The arguments of `parley.sessions.list`."""
+
     agent: str | None = None
     query: str | None = Field(None, description="Words that the conversation must hold.")
     all: bool = Field(False, description="Those of every folder.")
@@ -29,6 +31,8 @@ class OfSession(InFolder):
 
 
 class ResumeArguments(OfSession):
+    """The arguments of `parley.sessions.resume`."""
+
     into: str | None = Field(None, description="The target in which to go on instead.")
 
 

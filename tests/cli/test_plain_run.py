@@ -105,6 +105,12 @@ def test_a_plain_run_has_a_help_of_its_own(run, impostors, line):
     assert impostors.calls == []
 
 
+def test_a_groups_help_cuts_off_no_summary(run):
+    commands = run("findings --help").stdout.partition("Commands:")[2]
+    assert "sandbox." in commands
+    assert "..." not in commands
+
+
 def test_help_loads_no_engine(project, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     timings = Command(project)("--help").stderr
