@@ -52,7 +52,7 @@ class FileDiff(Model):
 @command("parley.compare")
 async def compare(session: EditorSession, arguments: CompareArguments) -> RunResult | Started:
     """Give one prompt to several targets, and get their replies or patches side by side."""
-    selected = SelectedCode.by(session, arguments)
+    selected = SelectedCode.from_arguments(session, arguments)
     folder = session.editor.folder(arguments.uri)
     fields = arguments.model_dump(include={"panel", "concurrency", "write", "check", "second_try"})
     fields["judge"] = arguments.judged_by

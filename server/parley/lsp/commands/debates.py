@@ -41,7 +41,7 @@ class ResumeArguments(RunArguments):
 @command("parley.debate")
 async def debate(session: EditorSession, arguments: DebateArguments) -> RunResult | Started:
     """Have two agents work on a plan until both agree to it."""
-    selected = SelectedCode.by(session, arguments)
+    selected = SelectedCode.from_arguments(session, arguments)
     if not arguments.from_plan:
         fields = question_fields(arguments, selected)
     elif selected:

@@ -60,7 +60,7 @@ class FollowUpArguments(RunArguments):
 @command("parley.ask")
 async def ask(session: EditorSession, arguments: AskArguments) -> RunResult | Started:
     """Ask one agent."""
-    selected = SelectedCode.by(session, arguments)
+    selected = SelectedCode.from_arguments(session, arguments)
     request = AskRequest(**question_fields(arguments, selected), agent=arguments.agent)
     return await start_run(
         session, arguments, request, session.editor.folder(arguments.uri), selected
@@ -70,7 +70,7 @@ async def ask(session: EditorSession, arguments: AskArguments) -> RunResult | St
 @command("parley.fuse")
 async def fuse(session: EditorSession, arguments: FuseArguments) -> RunResult | Started:
     """Ask a panel, and fuse its replies into one answer."""
-    selected = SelectedCode.by(session, arguments)
+    selected = SelectedCode.from_arguments(session, arguments)
     request = FuseRequest(
         **question_fields(arguments, selected),
         panel=arguments.panel,

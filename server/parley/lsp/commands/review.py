@@ -83,7 +83,7 @@ def review_request(session: EditorSession, arguments: ReviewArguments) -> Review
             request.selections = [Selection(path=str(checkout))]
     elif path and path.is_dir():
         request.selections = [Selection(path=str(path))]
-    elif selected := SelectedCode.by(session, arguments):
+    elif selected := SelectedCode.from_arguments(session, arguments):
         request.selections = [selected.selection]
         request.buffers |= selected.buffers
     return request

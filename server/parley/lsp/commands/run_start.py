@@ -98,7 +98,9 @@ class SelectedCode:
         return cls(document, span, code_in(lines, asked)) if span else None
 
     @classmethod
-    def by(cls, session: EditorSession, arguments: CodeArguments) -> "SelectedCode | None":
+    def from_arguments(
+        cls, session: EditorSession, arguments: CodeArguments
+    ) -> "SelectedCode | None":
         """Find the code that `arguments` name, if they name any."""
         if arguments.uri is None:
             if arguments.range:

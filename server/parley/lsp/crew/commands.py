@@ -102,7 +102,9 @@ async def delegate(session: EditorSession, arguments: DelegateArguments) -> Crew
     """Give a persona a task about some code. A crew is started if none runs. Null if cancelled."""
     editor = session.editor
     project = editor.project(arguments.uri)
-    selected = SelectedCode.by(session, CodeArguments(uri=arguments.uri, range=arguments.range))
+    selected = SelectedCode.from_arguments(
+        session, CodeArguments(uri=arguments.uri, range=arguments.range)
+    )
     prompt = arguments.prompt or (commented_question(selected.text) if selected else "")
     code = await _quote_code(editor, project, selected) if selected else ""
 
