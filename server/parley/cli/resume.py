@@ -18,10 +18,9 @@ from parley.engine.sessions.catalog import (
     LATEST,
     SHORTEST_PREFIX,
     NoSuchSessionError,
-    SavedSession,
     SessionCatalog,
-    SessionListing,
 )
+from parley.engine.sessions.listing import SavedSession, SessionListing
 
 if TYPE_CHECKING:
     from parley.engine.sessions.resume import Resumption

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from parley.cli.stderr import say
 from parley.core.text import headline
-from parley.engine.sessions.catalog import SavedSession, SessionCatalog, SessionListing, as_data
+from parley.engine.sessions.catalog import SessionCatalog, as_data
+from parley.engine.sessions.listing import SavedSession, SessionListing
 
 TITLE_WIDTH = 60
 BRANCH_WIDTH = 20

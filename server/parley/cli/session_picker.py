@@ -10,7 +10,7 @@ from parley.cli.inputs import read_answer
 from parley.cli.session_list import session_table
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
-from parley.engine.sessions.catalog import SavedSession
+from parley.engine.sessions.listing import SavedSession
 
 PAGE_SIZE = 15
 PREVIEW_CHARACTERS = 2_000

@@ -6,4 +6,6 @@ lines), `merge` (claims into findings, with votes), `findings` (storing and trac
 `output` (gates and CI formats).
 
 `project_findings` is how a user lists and acts on the stored findings afterwards.
+
+API: `claim`, `commit_hook`, `operation`, `project_findings`, `reviewers`.
 """

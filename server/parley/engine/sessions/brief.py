@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from parley.core.secrets import mask, secret_values
 from parley.core.text import fenced, headline
-from parley.engine.sessions.catalog import SavedSession
 from parley.engine.sessions.fit_to_budget import fit, shortened
+from parley.engine.sessions.listing import SavedSession
 
 BRIEF_CHARACTERS = 20_000  # it may have to be an argument, and Windows allows 32,767 in all
 MOST_ITEMS = 12

@@ -6,8 +6,9 @@ from parley.core.errors import UsageError
 from parley.core.text import count, fenced
 from parley.engine.project import Project
 from parley.engine.requests import Request
-from parley.engine.sessions.catalog import NoSuchSessionError, SavedSession, SessionCatalog
+from parley.engine.sessions.catalog import NoSuchSessionError, SessionCatalog
 from parley.engine.sessions.fit_to_budget import fit
+from parley.engine.sessions.listing import SavedSession
 
 _PREFACE = """\
 # An earlier conversation

@@ -7,8 +7,8 @@ from parley.adapters.sessions.base import SessionTurn
 from parley.core.markdown import escape_markdown, safe_markdown
 from parley.core.secrets import mask, secret_values
 from parley.core.text import fenced, printable
-from parley.engine.sessions.catalog import SavedSession, SessionInfo
 from parley.engine.sessions.fit_to_budget import fit
+from parley.engine.sessions.listing import SavedSession, SessionInfo
 
 FORMAT_VERSION = 1
 PREVIEW_CHARACTERS = 6_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from parley.adapters.sessions.base import SessionTurn
 from parley.core.secrets import MARK, mask, secret_values
 from parley.core.text import count, fenced, headline
-from parley.engine.sessions.catalog import SavedSession
+from parley.engine.sessions.listing import SavedSession
 
 CALL_WIDTH = 160
 LONGEST_OUTPUT = 8_000

@@ -29,8 +29,9 @@ from parley.engine.agents.roster import Panelist
 from parley.engine.agents.session_launch import SessionLaunch
 from parley.engine.project import refuse_own_folder
 from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
-from parley.engine.sessions.catalog import LATEST, SavedSession, SessionCatalog
+from parley.engine.sessions.catalog import LATEST, SessionCatalog
 from parley.engine.sessions.fit_to_budget import fit, shortened, turn_text
+from parley.engine.sessions.listing import SavedSession
 from parley.engine.sessions.store_locations import StoreLocation
 from parley.engine.sessions.work_state import state_of_work
 from parley.engine.settings.config import user_settings

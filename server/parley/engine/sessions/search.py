@@ -10,8 +10,8 @@ from parley.adapters.sessions.base import SessionTurn, StoreError
 from parley.core.errors import reason
 from parley.core.secrets import mask, secret_values
 from parley.core.text import UNSPACED, headline, well_formed
-from parley.engine.sessions.catalog import SavedSession, SessionListing
 from parley.engine.sessions.index import TURN_BITS, delete_words, turn_rows, writing
+from parley.engine.sessions.listing import SavedSession, SessionListing
 
 MATCHES_SHOWN = 200
 MATCH_WIDTH = 120

@@ -11,8 +11,8 @@ from parley.core.secrets import is_credential_file, without_secrets
 from parley.core.text import count, fenced, headline
 from parley.engine.files.git import Git
 from parley.engine.project import repository
-from parley.engine.sessions.catalog import SavedSession
 from parley.engine.sessions.fit_to_budget import shortened
+from parley.engine.sessions.listing import SavedSession
 
 MOST_EDITS = 8
 EDIT_CHARACTERS = 400

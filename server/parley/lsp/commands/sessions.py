@@ -8,7 +8,8 @@ from pydantic import Field
 
 from parley.core.model import Model
 from parley.engine.sessions import export, resume
-from parley.engine.sessions.catalog import SessionCatalog, SessionInfo
+from parley.engine.sessions.catalog import SessionCatalog
+from parley.engine.sessions.listing import SessionInfo
 from parley.lsp.session import EditorSession, InFolder, command
 
 _reported: set[str] = set()  # a picker lists at each keystroke, and the user is told once

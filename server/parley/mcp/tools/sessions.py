@@ -8,7 +8,8 @@ from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.engine.sessions import resume
-from parley.engine.sessions.catalog import NoSuchSessionError, SavedSession, SessionCatalog, as_data
+from parley.engine.sessions.catalog import NoSuchSessionError, SessionCatalog, as_data
+from parley.engine.sessions.listing import SavedSession
 from parley.mcp.call import ToolCall
 from parley.mcp.tool import FolderArguments, tool
 
