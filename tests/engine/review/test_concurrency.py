@@ -22,9 +22,11 @@ class Provider(FakeAgent):
 
     turns_at_once = HOSTED_TURNS_AT_ONCE
 
-    def __init__(self, most=BATCHES, *, crowd=HOSTED_TURNS_AT_ONCE, strict=False, may_pass=True):
+    def __init__(
+        self, most=BATCHES, *, crowd=HOSTED_TURNS_AT_ONCE, strict=False, is_temporary=True
+    ):
         super().__init__("ann", "")
-        self.most, self.strict, self.is_temporary = most, strict, may_pass
+        self.most, self.strict, self.is_temporary = most, strict, is_temporary
         self.crowd = crowd  # nobody answers before this many have been at work
         self.gathered = anyio.Event()
         self.at_work = 0
@@ -103,10 +105,12 @@ async def test_batches_that_a_crowd_cost_are_asked_again(review, no_resending):
 
 
 @pytest.mark.parametrize(
-    ("may_pass", "most_prompts"), [(False, HOSTED_TURNS_AT_ONCE), (True, 2 * BATCHES)]
+    ("is_temporary", "most_prompts"), [(False, HOSTED_TURNS_AT_ONCE), (True, 2 * BATCHES)]
 )
-async def test_a_limit_that_stays_fails_the_review(review, no_resending, may_pass, most_prompts):
-    result = await review(provider := Provider(most=0, strict=True, may_pass=may_pass))
+async def test_a_limit_that_stays_fails_the_review(
+    review, no_resending, is_temporary, most_prompts
+):
+    result = await review(provider := Provider(most=0, strict=True, is_temporary=is_temporary))
     assert (result.status, len(provider.crowds) <= most_prompts) == ("failed", True)
 
 

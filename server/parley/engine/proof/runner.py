@@ -8,7 +8,7 @@ import anyio
 from parley.core.errors import ParleyError
 from parley.core.text import count
 from parley.engine.agents.roster import Panelist
-from parley.engine.execution.multi_turn import Turns, turns_with
+from parley.engine.execution.multi_turn import MultiTurn, turns_with
 from parley.engine.project import Project, is_private_folder, is_uri
 from parley.engine.proof import prompts
 from parley.engine.proof.checker import REVIEWED, ProofChecker, ProofVerdict
@@ -191,7 +191,7 @@ class ProofRunner:
         async with turns_with(run, panelist) as turns:
             await self._ask_for_tests(panelist, checker, turns, prompt)
 
-    async def _ask(self, panelist: Panelist, turns: Turns, prompt: str) -> str | None:
+    async def _ask(self, panelist: Panelist, turns: MultiTurn, prompt: str) -> str | None:
         """Send one prompt, and return the reply, or None if the agent failed."""
         number = len(turns) + 1
         with self._run.attempt(panelist.label, panelist.agent.name, "prover", number) as attempt:
@@ -199,7 +199,7 @@ class ProofRunner:
         return None
 
     async def _ask_for_tests(
-        self, panelist: Panelist, checker: ProofChecker, turns: Turns, prompt: str
+        self, panelist: Panelist, checker: ProofChecker, turns: MultiTurn, prompt: str
     ) -> None:
         """Ask for tests until one proves the finding. Each result is passed on as it comes."""
         tried: list[ProofTest] = []
