@@ -273,7 +273,7 @@ def test_outside_a_review_failed_reads_are_noted(project):
 def test_only_a_read_that_should_have_worked_counts(error, path, is_excused, project):
     (project / ".env").touch()
     check = ReadCheck(Spec(project, policy=ReadPolicy(project, hidden=(project / ".env",))))
-    assert check.excuses(ReadResult(error, path)) == is_excused
+    assert check.is_bad_request(ReadResult(error, path)) == is_excused
 
 
 HANG = "time.sleep(600)"

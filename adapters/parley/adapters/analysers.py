@@ -21,10 +21,9 @@ from parley.adapters.base import AgentError, AgentStatus, Analyser
 from parley.adapters.definitions import AgentDefinition, AnalyserDefinition
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import child_environment, user_environment
+from parley.adapters.json_values import Json
 from parley.core.errors import UsageError
 from parley.core.process import ProcessResult, TooMuchOutputError, run
-
-_Json = dict[str, Any]
 
 _COPIES = "parley-copies"
 # These would load code from a project, or send output somewhere else.
@@ -94,7 +93,7 @@ class _ProgramAnalyser(Analyser):
                 raise AgentError("flooded", cause.cause, "Review fewer files.") from cause
 
     @abstractmethod
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json: ...
+    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json: ...
 
     def _find(self) -> Path | None:
         return find_program(self.name, self._folders)
@@ -124,7 +123,7 @@ class _ProgramAnalyser(Analyser):
             "Run it on these files in a terminal to see what is wrong.",
         )
 
-    def _log(self, results: list[_Json], *, finished: bool = True) -> _Json:
+    def _log(self, results: list[Json], *, finished: bool = True) -> Json:
         entry = {
             "tool": {"driver": {"name": self.name}},
             "invocations": [{"executionSuccessful": finished}],
@@ -136,7 +135,7 @@ class _ProgramAnalyser(Analyser):
 class _Ruff(_ProgramAnalyser):
     """Runs ruff. It reads ruff's JSON, since ruff's SARIF calls every matter of style an error."""
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
+    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
         results = []
         for key, text in files.items():
             args = ["check", "--no-fix", "--no-fix-only", "--no-cache", "--no-force-exclude"]
@@ -157,7 +156,7 @@ class _Ruff(_ProgramAnalyser):
 class _Mypy(_ProgramAnalyser):
     """Runs mypy, without the project's own config."""
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
+    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
         copies = _copy(files, scratch)
         # Two modules of one name stop mypy, so each folder of top-level modules gets its own run.
         batches: dict[tuple[Path, str], dict[Path, str]] = defaultdict(dict)
@@ -184,7 +183,7 @@ class _Mypy(_ProgramAnalyser):
 
     def _errors(
         self, done: ProcessResult, keys: Mapping[Path, str], scratch: Path
-    ) -> Iterator[_Json]:
+    ) -> Iterator[Json]:
         for line in filter(bytes.strip, done.stdout.splitlines()):
             found = self._parse(line, done)
             key = keys.get((scratch / found["file"]).resolve())
@@ -212,12 +211,12 @@ class _CommandAnalyser(_ProgramAnalyser):
     def _find(self) -> Path | None:
         return find_command(self._program, self._folders)
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
+    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
         if not files:  # given no file, most analysers look for some
             return self._log([])
         copies = _copy(files, scratch)
         done = await self._run([*self._args, *copies.values()], scratch)
-        log: _Json = self._parse(done.stdout, done)
+        log: Json = self._parse(done.stdout, done)
         if not isinstance(log, dict) or not isinstance(log.get("runs"), list):
             raise self._failure("what it printed is not SARIF 2.1.0")
         # Analysers exit with all kinds of status when they find something.
@@ -269,7 +268,7 @@ def _restore_paths(value: object, keys: Mapping[str, str]) -> None:
             _restore_paths(item, keys)
 
 
-def _result(path: str, line: int, rule: str | None, level: str, message: str) -> _Json:
+def _result(path: str, line: int, rule: str | None, level: str, message: str) -> Json:
     place = {"artifactLocation": {"uri": percent_encode(path)}, "region": {"startLine": line}}
     result = {
         "level": level,

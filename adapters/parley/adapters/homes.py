@@ -74,9 +74,8 @@ def _codex(env: Mapping[str, str]) -> AgentHome:
 
 
 def _gemini(env: Mapping[str, str]) -> AgentHome:
-    folder = (
-        _folder_from(env, "GEMINI_CLI_HOME") / ".gemini"
-    )  # the variable stands for a whole home
+    # The variable replaces the whole home folder.
+    folder = _folder_from(env, "GEMINI_CLI_HOME") / ".gemini"
     return AgentHome(
         folder,
         settings=folder / "settings.json",

@@ -139,8 +139,12 @@ def _is_editable(spec: Spec, path: Path) -> bool:
     if not spec.supervision:  # it works in a copy, and its user reads the diff
         return ".git" not in names
     linked = (entry for entry in spec.folder.iterdir() if _is_settings(entry.name))
-    ours = (f for f in (config_file().parent, data_folder()) if not inside(f, spec.folder))
-    return not (any(map(_is_settings, names)) or any(inside(f, real) for f in (*linked, *ours)))
+    parley_folders = (
+        f for f in (config_file().parent, data_folder()) if not inside(f, spec.folder)
+    )
+    return not (
+        any(map(_is_settings, names)) or any(inside(f, real) for f in (*linked, *parley_folders))
+    )
 
 
 def _is_settings(name: str) -> bool:

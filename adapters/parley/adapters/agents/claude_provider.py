@@ -5,7 +5,7 @@ They grant the model nothing, so they are passed on where the user's other setti
 
 from collections.abc import Callable
 
-from parley.adapters.transports.channel import Json
+from parley.adapters.json_values import Json
 
 
 def _is_text(value: object) -> bool:

@@ -22,7 +22,7 @@ from parley.adapters.base import (
     Working,
 )
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, int_at, number_at, object_at, objects_at
+from parley.adapters.json_values import Json, int_at, number_at, object_at, objects_at
 from parley.adapters.transports.session import NewPart, Retrying, retrying
 
 _STATUSES: dict[int, FailureKind] = {

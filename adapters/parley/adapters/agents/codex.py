@@ -37,10 +37,10 @@ from parley.adapters.cli_description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at
 from parley.adapters.read_access import agent_settings, read_rules
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.running.versions import is_at_least, known_version
-from parley.adapters.transports.channel import Json, object_at
 from parley.adapters.transports.lines import LineProtocol
 from parley.core.files import read_text
 

@@ -19,8 +19,9 @@ from parley.adapters.base import (
     ToolUse,
     Usage,
 )
+from parley.adapters.json_values import Json, int_at, object_at, objects_at
 from parley.adapters.read_access import agent_settings
-from parley.adapters.transports.channel import Json, JsonChannel, int_at, object_at, objects_at
+from parley.adapters.transports.channel import JsonChannel
 from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, TransportSession
 from parley.core.process import ChildProcess

@@ -8,15 +8,8 @@ from typing import Any
 
 from parley.adapters.base import AgentEvent, QuotaShare, ReadResult, ToolUse, Usage, Working
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import (
-    Json,
-    LogPatterns,
-    int_at,
-    log_event,
-    number_at,
-    object_at,
-    objects_at,
-)
+from parley.adapters.json_values import Json, int_at, number_at, object_at, objects_at
+from parley.adapters.transports.channel import LogPatterns, log_event
 from parley.adapters.transports.session import NewPart, Retrying, retrying
 
 # A command that its sandbox stops, or cannot start, shows nowhere but in this log.

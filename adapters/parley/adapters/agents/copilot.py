@@ -23,9 +23,9 @@ from parley.adapters.cli_description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError, rate_limit_error
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at
 from parley.adapters.read_access import agent_settings
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
-from parley.adapters.transports.channel import Json, object_at
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart, retrying
 from parley.core import jsonc

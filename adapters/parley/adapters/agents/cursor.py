@@ -12,8 +12,8 @@ from parley.adapters.cli_description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
+from parley.adapters.json_values import Json, int_at, object_at, objects_at
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
-from parley.adapters.transports.channel import Json, int_at, object_at, objects_at
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 

@@ -25,11 +25,12 @@ from parley.adapters.cli_description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at, objects_at
 from parley.adapters.read_access import read_rules, search_tool
 from parley.adapters.read_access.mirror import Mirror
 from parley.adapters.routing import RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json, LogPatterns, object_at, objects_at
+from parley.adapters.transports.channel import LogPatterns
 
 # Plan mode is no substitute: the model can leave it by itself.
 _DENY_ALL = """\
@@ -103,7 +104,7 @@ _THINKING: dict[Effort, tuple[str, int]] = {
     "xhigh": ("HIGH", 24576),
     "max": ("HIGH", 24576),
 }
-# Over ACP, only its debug log tells of retries. On Windows maxAttempts alone cuts them short.
+# Over ACP, only its debug log shows retries. On Windows maxAttempts alone cuts them short.
 _LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
 _RETRY = r"(?<=\[WARN\] )Attempt "
 _LOG_PATTERNS: LogPatterns = {
@@ -133,7 +134,7 @@ _ROUTING = RoutingTable(
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
     """Return the arguments, variables and files that start Gemini CLI with `spec`'s access."""
     # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
-    # settings and then a .env of ours that withdraws the trust: with it, Gemini would load the
+    # settings and then a .env that withdraws the trust. If it stayed trusted, Gemini would load the
     # project's GEMINI.md and every file which that imports.
     start = home_of("gemini", env).folder / "parley"
     session = start / f"parley-{spec.effort or 'default'}"

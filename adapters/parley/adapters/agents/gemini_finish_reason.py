@@ -4,7 +4,7 @@ from parley.adapters.agents.gemini_login import account
 from parley.adapters.cli_description import metered
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import objects_at, parse_object
+from parley.adapters.json_values import objects_at, parse_object
 from parley.adapters.transports.recorded import ResponseLog
 
 _KEYED = tuple(map(metered, ("GEMINI_API_KEY", "gemini-api-key", "vertex-ai")))

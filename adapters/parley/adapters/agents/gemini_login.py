@@ -5,7 +5,7 @@ from contextlib import suppress
 from parley.adapters.cli_description import SUBSCRIPTION, LoginInfo, metered, read_settings
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.transports.channel import object_at
+from parley.adapters.json_values import object_at
 from parley.core import jsonc
 
 # With no method in its settings, it takes that of the first of these variables that is "true".

@@ -13,9 +13,9 @@ from parley.adapters.base import AgentError, Spec
 from parley.adapters.cli_description import read_settings
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at
 from parley.adapters.read_access import agent_settings, search_tool
 from parley.adapters.read_access.policy import ReadPolicy
-from parley.adapters.transports.channel import Json, object_at
 from parley.core import jsonc
 
 _CONTEXT: Json = {

@@ -5,9 +5,9 @@ import re
 from parley.adapters.base import InstallInstructions, Spec
 from parley.adapters.cli_description import CliDescription, ProgramLaunch, project_preface
 from parley.adapters.environment import Env
+from parley.adapters.json_values import Json, object_at
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json, object_at
 
 # It ends the turn as usual after these, each of which comes in one piece.
 _ERROR_TEXT = (

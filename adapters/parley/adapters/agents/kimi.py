@@ -24,9 +24,9 @@ from parley.adapters.cli_description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import rate_limit_error
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, int_at, object_at, objects_at, parse_object
 from parley.adapters.read_access import agent_settings, read_rules
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
-from parley.adapters.transports.channel import Json, int_at, object_at, objects_at, parse_object
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart, retrying
 

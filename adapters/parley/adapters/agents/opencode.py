@@ -25,23 +25,17 @@ from parley.adapters.cli_description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, int_at, number_at, object_at
 from parley.adapters.read_access import agent_settings, read_rules
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
-from parley.adapters.transports.channel import (
-    Json,
-    LogPatterns,
-    int_at,
-    log_event,
-    number_at,
-    object_at,
-)
+from parley.adapters.transports.channel import LogPatterns, log_event
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
 _RUN = (
     *("run", "--format", "json", "--agent", "parley"),
     *("--title", "Parley"),  # or it asks the model for one
-    *("--print-logs", "--log-level", "ERROR"),  # only its log tells of retries
+    *("--print-logs", "--log-level", "ERROR"),  # only its log shows retries
 )
 _LIMITED = r'error\.error="\w+: ([^"\n]*(?:rate.?limit|usage limit|quota|too many requests)[^"\n]*)'
 _LOG_PATTERNS: LogPatterns = {f"(?i){_LIMITED}": "rate_limited"}

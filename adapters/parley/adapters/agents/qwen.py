@@ -21,10 +21,11 @@ from parley.adapters.cli_description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at
 from parley.adapters.read_access import read_rules
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json, LogPatterns, object_at
+from parley.adapters.transports.channel import LogPatterns
 
 _BARE = ("--acp", "--safe-mode", "--approval-mode", "default", "--chat-recording=false")
 # Each of these would be another request to the model.
@@ -32,7 +33,7 @@ _SETTINGS: Json = {
     "ui": {"enableFollowupSuggestions": False},
     "experimental": {"emitToolUseSummaries": False},
 }
-# It makes seven requests whatever it is told, and only its API libraries' logs tell of them.
+# It makes seven requests whatever it is told, and only its API libraries' logs show them.
 _LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
 _LOG_PATTERNS: LogPatterns = {"failed with status 429": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")

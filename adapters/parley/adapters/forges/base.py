@@ -125,7 +125,7 @@ class Forge(ABC):
     ) -> None:
         self.api = api
         self.repository = repository
-        self._is_parleys = is_by_parley
+        self._is_by_parley = is_by_parley
 
     def url(self, number: int) -> str:
         """Return the address of a pull request. It is empty if the remote is a folder."""

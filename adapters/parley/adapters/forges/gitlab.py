@@ -109,7 +109,7 @@ class GitLab(Forge):
         GitLab publishes every draft of the account, so the user must have none of their own.
         """
         drafts = f"{self._pulls}/{pull.number}/draft_notes"
-        if await self._discard_ours(drafts):
+        if await self._delete_parley_drafts(drafts):
             raise PendingReviewError
         try:
             for note in notes:
@@ -117,17 +117,17 @@ class GitLab(Forge):
             await self.api.send("POST", f"{drafts}/bulk_publish")
         except ForgeError:
             with suppress(ForgeError):
-                await self._discard_ours(drafts)
+                await self._delete_parley_drafts(drafts)
             raise
 
-    async def _discard_ours(self, drafts: str) -> bool:
+    async def _delete_parley_drafts(self, drafts: str) -> bool:
         """Delete what an unfinished post has left. Returns whether there are other drafts."""
         with expecting_json():
             found = await self.api.pages(drafts)
-            ours = [draft["id"] for draft in found if self._is_parleys(draft["note"])]
-        for draft in ours:
+            by_parley = [draft["id"] for draft in found if self._is_by_parley(draft["note"])]
+        for draft in by_parley:
             await self.api.send("DELETE", f"{drafts}/{draft}")
-        return len(found) > len(ours)
+        return len(found) > len(by_parley)
 
 
 def _name(user: Any) -> str:

@@ -11,7 +11,7 @@ from parley.adapters.definitions import AgentDefinition
 from parley.adapters.environment import user_environment
 from parley.adapters.homes import home_of
 from parley.adapters.hosts.known_hosts import HOST_VARIABLE, McpHost
-from parley.adapters.transports.channel import object_at
+from parley.adapters.json_values import object_at
 from parley.core import extras
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder

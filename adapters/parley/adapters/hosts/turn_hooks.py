@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from parley.adapters.cli_description import read_settings
 from parley.adapters.homes import home_of
 from parley.adapters.hosts.stop_hook import IN_BACKGROUND
-from parley.adapters.transports.channel import object_at
+from parley.adapters.json_values import object_at
 from parley.core import jsonc
 from parley.core.editing import SettingsFile
 from parley.core.errors import UsageError
@@ -78,7 +78,7 @@ class HooksFile:
         wanted = {event: self._entry(moment) for moment, event in self._agent.events.items()}
         if {location.event: location.entry for location in self._locations(settings)} == wanted:
             return
-        settings = self._without_ours(settings)
+        settings = self._without_parley_entries(settings)
         for event, entry in wanted.items():
             settings.append(("hooks", event), {"hooks": [entry]})
         rewrite(self.path, settings.content())
@@ -88,7 +88,7 @@ class HooksFile:
         settings = SettingsFile.of(self.path)
         if not any(self._locations(settings)):
             return
-        settings = self._without_ours(settings)
+        settings = self._without_parley_entries(settings)
         for event in self._agent.events.values():
             if settings.at(("hooks", event)) == []:
                 settings.delete(("hooks",), event)
@@ -159,7 +159,7 @@ class HooksFile:
                     ):
                         yield _HookLocation(event, number, position, entry)
 
-    def _without_ours(self, settings: SettingsFile) -> SettingsFile:
+    def _without_parley_entries(self, settings: SettingsFile) -> SettingsFile:
         for event, number, position, _ in reversed(list(self._locations(settings))):
             groups = settings.at(("hooks", event))
             del groups[number]["hooks"][position]

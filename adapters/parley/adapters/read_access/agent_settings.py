@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from parley.adapters.base import Spec
+from parley.adapters.json_values import Json
 from parley.adapters.read_access import search_tool
 from parley.adapters.read_access.policy import ReadPolicy
-from parley.adapters.transports.channel import Json
 from parley.core import nesting
 from parley.core.paths import data_folder
 

@@ -21,7 +21,7 @@ class ReadCheck:
     spec: Spec
     probe: Callable[[], Awaitable[bool]] | None = None  # if it does not say why reads fail
 
-    def excuses(self, read: ReadResult) -> bool:
+    def is_bad_request(self, read: ReadResult) -> bool:
         """Whether the read failed because the file is missing or hidden, or the request was bad."""
         if not read.error:
             return False

@@ -15,8 +15,8 @@ from parley.adapters.base import AgentError
 from parley.adapters.cli_description import parse_toml, read_settings_strictly
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.json_values import Json, object_at, objects_at
 from parley.adapters.read_access.policy import ReadRules
-from parley.adapters.transports.channel import Json, object_at, objects_at
 from parley.core import jsonc
 from parley.core.files import read_text
 

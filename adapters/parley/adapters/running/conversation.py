@@ -197,7 +197,7 @@ class CheckedConversation:
                     if watch:
                         watch.note(event)
                     if isinstance(event, ReadResult):
-                        if self.reads and self.reads.excuses(event):
+                        if self.reads and self.reads.is_bad_request(event):
                             continue
                         reads_worked.add(not event.error)
                     yield event

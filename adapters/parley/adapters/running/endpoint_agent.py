@@ -20,8 +20,8 @@ from parley.adapters.cli_description import metered
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.environment import user_environment
 from parley.adapters.failures import TurnError
+from parley.adapters.json_values import Json
 from parley.adapters.running.conversation import CheckedConversation, ErrorAdvice
-from parley.adapters.transports.channel import Json
 
 if TYPE_CHECKING:
     from parley.adapters.transports.chat import ChatApi

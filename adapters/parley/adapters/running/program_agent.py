@@ -184,7 +184,7 @@ class ProgramAgent(Agent):
             return None
         env = self._env()
         binary = file_stamps(program.resolve())
-        places = self._folders, spec.folder.stat().st_ino  # a project may have been cloned anew
+        places = self._folders, spec.folder.stat().st_ino  # a project may have been cloned again
         fingerprint = binary, places, self._launch(spec), env, self._cli.fingerprint(env)
         return WarmStart(fingerprint, lambda: self._start(spec))
 

@@ -97,9 +97,8 @@ def _result_turns(data: Record) -> Iterator[SessionTurn]:
     match data:
         case {"result": {"content": str(text)}}:
             is_answer = text.startswith(("User responded:", "User selected:"))
-            turns = (
-                answer_turns(text) if is_answer else error_turns(text)
-            )  # a refused plan is no error
+            # A refused plan is saved as a result, not as an error.
+            turns = answer_turns(text) if is_answer else error_turns(text)
             yield from with_call_id(data.get("toolCallId"), turns)
         case {"error": {"message": str(text), "code": "failure"}}:
             yield from text_turns("output", text)  # the tool ran, so these are its own words

@@ -92,8 +92,8 @@ class GeminiStore(JsonlStore):
 
     def header(self, key: str) -> SessionHeader | None:
         folder = self.folder(key)
-        ours = folder and Path(folder).is_relative_to((self._gemini / "parley").resolve())
-        return None if ours else super().header(key)
+        is_parley_run = folder and Path(folder).is_relative_to((self._gemini / "parley").resolve())
+        return None if is_parley_run else super().header(key)
 
     def facts(self, record: Record) -> Facts:
         about = record["$set"] if isinstance(record.get("$set"), dict) else record

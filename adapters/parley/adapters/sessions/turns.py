@@ -22,7 +22,7 @@ _MESSAGE_TOOLS = re.compile(r"(?i)task_complete|send_?(user_?message|message_to_
 _PLAN_FILE = re.compile(
     r"(\.gemini/tmp/.+/plans/[^/]+|opencode/plans/[^/]+|/session-state/[^/]+/plan)\.md$"
 )
-# What stands around the user's own words, when they refuse a tool or a plan.
+# The text around the user's own words, when they refuse a tool or a plan.
 _REFUSAL = re.compile(
     r"(?s)(?:The user (?:doesn't want|rejected)|Plan (?:rejected|not approved)).{0,300}?"
     r"(?:the user said|reason for the rejection|feedback):(.*?)"

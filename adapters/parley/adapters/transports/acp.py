@@ -24,17 +24,10 @@ from parley.adapters.base import (
     Working,
 )
 from parley.adapters.failures import TurnError
+from parley.adapters.json_values import Json, int_at, object_at, objects_at
 from parley.adapters.read_access.mirror import Mirror
 from parley.adapters.transports import acp_tools
-from parley.adapters.transports.channel import (
-    Json,
-    JsonChannel,
-    LogPatterns,
-    int_at,
-    log_event,
-    object_at,
-    objects_at,
-)
+from parley.adapters.transports.channel import JsonChannel, LogPatterns, log_event
 from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, TransportSession
 from parley.core.process import ChildProcess, TooMuchOutputError, background

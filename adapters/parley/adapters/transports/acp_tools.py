@@ -9,7 +9,7 @@ from typing import Any
 
 from parley.adapters import permission
 from parley.adapters.base import FileEdit, PermissionRequest, ToolServer, ToolUse
-from parley.adapters.transports.channel import Json, object_at, objects_at
+from parley.adapters.json_values import Json, object_at, objects_at
 
 _CHANGING = ("edit", "delete", "move")
 _WITHOUT_EFFECT = ("description", "timeout")

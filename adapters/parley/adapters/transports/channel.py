@@ -1,59 +1,24 @@
 """Exchanging JSON objects with a program, one on each line."""
 
-import contextlib
 import json
 import re
 from collections import deque
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import anyio
 
 from parley.adapters.base import AgentEvent, FailureKind, ReadResult
 from parley.adapters.failures import TurnError, rate_limit_error
+from parley.adapters.json_values import Json, parse_object
 from parley.adapters.transports.session import STRAY_KEPT, Retrying, exit_error, retrying
 from parley.core.process import ChildProcess
-
-Json = dict[str, Any]
 
 # Patterns in the lines that a program prints outside its protocol. A group marks the words to
 # repeat. One for a rate limit signals a retry, and one for `could_not_read` names what stopped
 # a single read. Any other means that waiting is pointless.
 LogPatterns = Mapping[str, FailureKind]
 _LOG_EVENT_KEY = "notice"
-
-
-def parse_object(text: str | bytes) -> Json:
-    """Parse a JSON object. Anything else gives an empty one."""
-    with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(message := json.loads(text), dict):
-            return message
-    return {}
-
-
-def object_at(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    """Return the object under the nested `keys`, or an empty one."""
-    for key in keys:
-        value = message.get(key)
-        message = value if isinstance(value, dict) else {}
-    return message
-
-
-def objects_at(message: Mapping[str, Any], key: str) -> list[Json]:
-    """Return the objects in the list under `key`."""
-    value = message.get(key)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def int_at(message: Mapping[str, Any], key: str) -> int:
-    """Return the number under `key` as an integer, or 0."""
-    return int(number_at(message, key) or 0)
-
-
-def number_at(message: Mapping[str, Any], key: str) -> float | None:
-    """Return the number under `key`, if it is plausible as a count or a cost."""
-    value = message.get(key)
-    return value if isinstance(value, int | float) and 0 <= value < 2**36 else None
 
 
 def log_event(message: Json) -> AgentEvent | None:

@@ -14,14 +14,7 @@ from socksio import SOCKSError
 
 from parley.adapters.base import AgentError, AgentEvent, FailureKind, Text, Usage, Working
 from parley.adapters.failures import RATE_LIMIT_WAIT_SECONDS, TurnError, rate_limit_error
-from parley.adapters.transports.channel import (
-    Json,
-    int_at,
-    number_at,
-    object_at,
-    objects_at,
-    parse_object,
-)
+from parley.adapters.json_values import Json, int_at, number_at, object_at, objects_at, parse_object
 from parley.adapters.transports.session import TransportSession, retrying
 from parley.core.process import OUTPUT_LIMIT
 from parley.core.text import well_formed

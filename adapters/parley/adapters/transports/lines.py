@@ -8,7 +8,8 @@ from typing import NamedTuple
 import anyio
 
 from parley.adapters.base import AgentEvent, Spec, Usage
-from parley.adapters.transports.channel import Json, JsonChannel, LogPatterns
+from parley.adapters.json_values import Json
+from parley.adapters.transports.channel import JsonChannel, LogPatterns
 from parley.adapters.transports.session import TransportSession
 from parley.core.process import ChildProcess
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from parley.adapters.base import FailureKind
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, JsonChannel, object_at
+from parley.adapters.json_values import Json, object_at
+from parley.adapters.transports.channel import JsonChannel
 
 METHOD_NOT_FOUND = -32601
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from parley.adapters.base import Agent
 from parley.adapters.environment import FORGE_TOKENS
+from parley.adapters.json_values import object_at
 from parley.adapters.read_access.policy import ReadPolicy, ReadRules
-from parley.adapters.transports.channel import object_at
 from parley.core.errors import UsageError
 from parley.core.files import read_toml
 from parley.core.paths import config_file, data_folder
