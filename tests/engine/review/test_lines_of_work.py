@@ -25,19 +25,19 @@ async def board_of(folder):
 
 
 async def listed(folder, *states):
-    async with board_of(folder) as board:
-        found = board.findings(*states)
+    async with board_of(folder) as project_findings:
+        found = project_findings.findings(*states)
     return [f.message.split()[0] + "?" * (f.status == "changed") for f in found]
 
 
 async def elsewhere(folder):
-    async with board_of(folder) as board:
-        return {other.name: other.count for other in board.other_lines_of_work()}
+    async with board_of(folder) as project_findings:
+        return {other.name: other.count for other in project_findings.other_lines_of_work()}
 
 
 async def dismiss(folder, finding):
-    async with board_of(folder) as board:
-        board.dismiss(finding.id, None)
+    async with board_of(folder) as project_findings:
+        project_findings.dismiss(finding.id, None)
 
 
 @pytest.fixture
@@ -108,8 +108,8 @@ async def test_findings_on_uncommitted_work_leave_with_it(repo, project, ann):
     for branch in ("-b topic", "main", "topic"):
         repo.git("checkout", *branch.split())
         assert await listed(project) == ["Passes"]
-    async with board_of(project) as board:
-        assert board.for_run(result).findings() == result.findings
+    async with board_of(project) as project_findings:
+        assert project_findings.for_run(result).findings() == result.findings
     repo.commit({})
     repo.git("checkout", "main")
     assert (await listed(project), await elsewhere(project)) == ([], {"branch topic": 1})
@@ -266,8 +266,8 @@ async def test_a_scratch_review_stays_off_every_list(repo, project, ann):
     result = await review(project, "ledger.py", line_of_work=lines_of_work.of_scratch("1"))
     repo.git("checkout", "-b", "topic")
     assert (await listed(project), await elsewhere(project)) == ([], {})
-    async with board_of(project) as board:
-        assert board.for_run(result).findings() == result.findings
+    async with board_of(project) as project_findings:
+        assert project_findings.for_run(result).findings() == result.findings
 
 
 async def test_a_dismissal_holds_in_every_worktree(repo, project, ann, tmp_path):

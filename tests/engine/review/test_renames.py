@@ -21,8 +21,8 @@ async def dismissed(repo, project, agents):
     (leak,) = (await review(project, "ledger.py")).findings
 
     async def paths():
-        board = await ProjectFindings.of(Project(project, database))
-        return [finding.path for finding in board.findings("dismissed")]
+        project_findings = await ProjectFindings.of(Project(project, database))
+        return [finding.path for finding in project_findings.findings("dismissed")]
 
     with closing(Database()) as database:
         ProjectFindings(Project(project, database)).dismiss(leak.id, None)

@@ -36,11 +36,11 @@ def check(project, agents):
         ]
         with closing(Database()) as database:
             request = ReviewRequest(selections=selections, **fields)
-            material = await load_scope(Project(folder, database), request)
-        found = [(s.path, list(s.spans)) for s in material.files]
-        found += [(s.path, "!" * s.failed + s.reason) for s in material.skipped]
+            review_input = await load_scope(Project(folder, database), request)
+        found = [(s.path, list(s.spans)) for s in review_input.files]
+        found += [(s.path, "!" * s.failed + s.reason) for s in review_input.skipped]
         assert (dict(found), len(found)) == (want, len(want))
-        return material
+        return review_input
 
     return check
 
@@ -92,8 +92,10 @@ async def test_every_file_of_a_change_is_accounted_for(check, repo, project, sco
 
     want = {name: [(1, 1)] for name in reviewed} | {n: why for n, (_, why) in skipped.items()}
     want |= {"ledger.py": [(5, 5)], "shrunk.py": [(2, 2)], "windows.py": [(2, 2)]}
-    material = await check(want | {"link.py": [(1, 1)], "gone.py": [(1, 1)]}, **made(repo, scope))
-    by_path = {subject.path: subject for subject in material.files}
+    review_input = await check(
+        want | {"link.py": [(1, 1)], "gone.py": [(1, 1)]}, **made(repo, scope)
+    )
+    by_path = {review_file.path: review_file for review_file in review_input.files}
     assert (by_path["ledger.py"].before, by_path["ledger.py"].text) == (LEDGER, EDITED)
     assert by_path["new.py"].before == ""
     assert by_path["new.py"].is_current
@@ -106,8 +108,8 @@ async def test_a_rename_is_reviewed_for_what_it_changed(check, repo, scope):
     repo.write({"ledger.py": None, "same.py": None, ".env": None})
     repo.write({"books.py": EDITED, "moved.py": "same = 1\n", "plain": "A=1\nB=2\nC=3\n"})
     want = {"books.py": [(5, 5)], "moved.py": [(1, 1)], "plain": "may hold credentials"}
-    material = await check(want, **made(repo, scope))
-    assert 'renames this file from "ledger.py"' in material.files[0].note
+    review_input = await check(want, **made(repo, scope))
+    assert 'renames this file from "ledger.py"' in review_input.files[0].note
 
 
 @posix_only("such file names")
@@ -155,8 +157,11 @@ async def test_a_branch_and_a_range_start_at_the_merge_base(check, repo):
     repo.write({"draft.py": "x\n"})
 
     committed = {"ledger.py": [(5, 5)], "b.py": [(1, 1)]}
-    material = await check(committed | {"draft.py": [(1, 1)]}, scope="branch")
-    assert (material.title, material.intent) == ("changes since main", "Read bytes\n\nAdd b")
+    review_input = await check(committed | {"draft.py": [(1, 1)]}, scope="branch")
+    assert (review_input.title, review_input.intent) == (
+        "changes since main",
+        "Read bytes\n\nAdd b",
+    )
     await check(committed, commit="main..work")
     assert (await check(committed, commit="main...", intent="Speed")).intent == "Speed"
     assert (await check({"ledger.py": [(5, 5)]}, commit="HEAD~")).intent == "Read bytes"
@@ -231,12 +236,12 @@ async def test_a_diff_has_its_own_line_numbers_whatever_is_on_disk(check, repo, 
     repo.write({"ledger.py": EDITED})
     diff = repo.git("diff", context)
     repo.write({"ledger.py": on_disk})
-    material = await check({"ledger.py": [(5, 5)]}, diff=diff.replace("\n", "\r\n"))
-    ((piece,),) = split_into_batches(material.files)
-    assert "-    file = open(path)\n+    file = open(path, 'rb')\n" in piece.shown
-    assert "does not show" not in piece.shown
-    assert ("sum(amounts)" in piece.shown) == (on_disk in (LEDGER, EDITED))
-    assert piece.file.is_current == (on_disk == EDITED)
+    review_input = await check({"ledger.py": [(5, 5)]}, diff=diff.replace("\n", "\r\n"))
+    ((excerpt,),) = split_into_batches(review_input.files)
+    assert "-    file = open(path)\n+    file = open(path, 'rb')\n" in excerpt.shown
+    assert "does not show" not in excerpt.shown
+    assert ("sum(amounts)" in excerpt.shown) == (on_disk in (LEDGER, EDITED))
+    assert excerpt.file.is_current == (on_disk == EDITED)
 
 
 @pytest.mark.parametrize("texts", [("a\nb\n", "a\nb\nc\n"), ("a\nb\nc\n", "a\nb\n")])
@@ -246,8 +251,8 @@ async def test_a_diff_at_the_end_of_a_file(check, repo, texts, on_disk):
     repo.write({"a.py": texts[1]})
     diff, last = repo.git("diff"), texts[1].count("\n")
     repo.write({"a.py": texts[on_disk]})
-    (subject,) = (await check({"a.py": [(last, last)]}, diff=diff)).files
-    assert (subject.before, subject.text) == texts
+    (review_file,) = (await check({"a.py": [(last, last)]}, diff=diff)).files
+    assert (review_file.before, review_file.text) == texts
 
 
 async def test_a_diff_cannot_draw_in_private_files(check, repo, project):

@@ -54,8 +54,8 @@ TWO = 'connect(password="swordfish", secret="hunter22")'
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_masked_quote_is_placed_and_no_fix_writes_the_mask(line, quote, replacement, fixed, end):
-    subject = ReviewFile("app.py", f"DB_PASS=tiger{end}{line}{end}pass{end}", ((1, 3),))
-    placed = ClaimPlacer(subject).place(
+    review_file = ReviewFile("app.py", f"DB_PASS=tiger{end}{line}{end}pass{end}", ((1, 3),))
+    placed = ClaimPlacer(review_file).place(
         Claim("", "ann", "Bad.", quote=quote, replacement=replacement)
     )
     _, start, _, stop = placed.span

@@ -34,7 +34,7 @@ UNLOCKED = LEAK | {"message": "The file handle is never locked."}
 
 
 @pytest.fixture
-def board(project):
+def project_findings(project):
     with closing(Database()) as database:
         yield ProjectFindings(Project(project, database))
 
@@ -127,7 +127,7 @@ async def test_the_call_parts_what_the_words_joined_also_in_a_retry(project, age
 
 
 @pytest.mark.parametrize("stubborn", [False, True])
-async def test_groups_survive_a_further_review(project, agents, broken, board, stubborn):
+async def test_groups_survive_a_further_review(project, agents, broken, project_findings, stubborn):
     (first,) = (await review(project)).findings
     broken(groups='{"groups": []}', stubborn=stubborn)
     with (project / "unique.py").open("a") as file:
@@ -135,11 +135,11 @@ async def test_groups_survive_a_further_review(project, agents, broken, board, s
     for fields in ({}, {"focus": "again"}):
         (later,) = (await review(project, **fields)).findings
         assert (later.id, later.votes, later.status) == (first.id, 3, "still_open")
-    assert [finding.votes for finding in board.findings()] == [3]
+    assert [finding.votes for finding in project_findings.findings()] == [3]
     assert len(agents.groupings("ann")) == 1
 
 
-async def test_one_problem_in_two_files_is_one_finding(project, agents, board):
+async def test_one_problem_in_two_files_is_one_finding(project, agents, project_findings):
     (project / "report.py").write_text("print(average([]))\n")
     same = [[DIVISION["message"], CALLER["message"]]]
     agents.add("ann", findings(DIVISION), same=same)
@@ -154,33 +154,35 @@ async def test_one_problem_in_two_files_is_one_finding(project, agents, board):
         ("ann", None, 10),
         ("bob", "report.py", 1),
     ]
-    assert board.findings() == [finding]
+    assert project_findings.findings() == [finding]
 
 
-async def test_a_dismissal_hides_nothing_in_another_file(project, agents, board):
+async def test_a_dismissal_hides_nothing_in_another_file(project, agents, project_findings):
     (project / "report.py").write_text("print(average([]))\n")
     agents.add("ann", findings(DIVISION))
-    board.dismiss((await review(project, "ledger.py")).findings[0].id, None)
+    project_findings.dismiss((await review(project, "ledger.py")).findings[0].id, None)
     agents.add("ann", findings(CALLER), groups='{"groups": [[1, 2, 3]]}')
     agents.add("bob", findings(CALLER))
     assert votes(await review(project, "ledger.py")) == ["ann+bob"]
 
 
 async def test_a_dismissal_off_the_change_that_hid_a_claim_is_in_the_result(
-    project, agents, broken, board
+    project, agents, broken, project_findings
 ):
     said = {"quote": "seen = set()", "message": "The set is never filled."}
     agents.add("ann", findings(said))
-    board.dismiss((await review(project, "unique.py", panel="ann")).findings[0].id, None)
+    project_findings.dismiss((await review(project, "unique.py", panel="ann")).findings[0].id, None)
     agents.add("bob", findings(said))
     result = await review(project, panel="bob")
     assert (result.findings, len(result.dismissed)) == ([], 1)
 
 
-async def test_a_wrong_join_with_a_dismissed_note_drops_no_error(project, agents, broken, board):
+async def test_a_wrong_join_with_a_dismissed_note_drops_no_error(
+    project, agents, broken, project_findings
+):
     note = {"quote": "def unique(items):", "severity": "info", "message": "A vague name."}
     agents.add("ann", findings(note))
-    board.dismiss((await review(project, panel="ann")).findings[0].id, None)
+    project_findings.dismiss((await review(project, panel="ann")).findings[0].id, None)
     broken(groups='{"groups": [[1, 2, 3, 4]]}')
     assert votes(await review(project)) == ["ann+bob+cat"]
 
@@ -267,10 +269,10 @@ async def test_asking_one_and_then_the_panel_gives_every_vote(project, agents, b
     assert WORDINGS["ann"] not in agents.prompts("bob")[0] + agents.prompts("cat")[0]
 
 
-async def test_the_votes_of_separate_reviews_are_grouped_too(project, broken, board):
+async def test_the_votes_of_separate_reviews_are_grouped_too(project, broken, project_findings):
     for name in WORDINGS:
         await review(project, panel=name)
-    assert [finding.sources for finding in board.findings()] == [[*WORDINGS]]
+    assert [finding.sources for finding in project_findings.findings()] == [[*WORDINGS]]
 
 
 def test_the_votes_of_reviews_that_ran_at_once_reach_a_gate(parley, broken, agents):
@@ -350,11 +352,13 @@ async def test_one_reviewers_findings_in_like_words_stay_apart(project, agents):
 
 
 @pytest.mark.parametrize("dismissed", [False, True])
-async def test_a_new_finding_is_not_taken_for_its_neighbour(project, agents, board, dismissed):
+async def test_a_new_finding_is_not_taken_for_its_neighbour(
+    project, agents, project_findings, dismissed
+):
     agents.add("ann", findings(RELATIVE))
     (first,) = (await review(project, "ledger.py")).findings
     if dismissed:
-        board.dismiss(first.id, None)
+        project_findings.dismiss(first.id, None)
     agents.add("ann", findings(EMPTY))
     result = await review(project, "ledger.py", focus="again")
     assert sorted(f.start_line for f in (*result.findings, *result.dismissed)) == [5, 6]

@@ -15,8 +15,8 @@ NUMBERED = "".join(f"line {number}\n" for number in range(1, 101))
 
 
 def pieces(before, text, spans=None):
-    subject = ReviewFile("a.py", text, spans or changed_spans(before, text), before)
-    return [piece for part in split_into_batches([subject]) for piece in part]
+    review_file = ReviewFile("a.py", text, spans or changed_spans(before, text), before)
+    return [excerpt for batch in split_into_batches([review_file]) for excerpt in batch]
 
 
 @pytest.mark.parametrize(
@@ -35,24 +35,24 @@ def test_changed_spans(before, text, want):
 
 
 def test_a_hunk_has_the_removed_lines_and_a_dozen_on_each_side():
-    (piece,) = pieces(NUMBERED, NUMBERED.replace("line 50\n", "fifty\n"))
-    assert piece.shown.startswith("Lines 38-62, as a diff under review:\n\n```diff\n line 38\n")
-    assert " line 49\n-line 50\n+fifty\n line 51\n" in piece.shown
+    (excerpt,) = pieces(NUMBERED, NUMBERED.replace("line 50\n", "fifty\n"))
+    assert excerpt.shown.startswith("Lines 38-62, as a diff under review:\n\n```diff\n line 38\n")
+    assert " line 49\n-line 50\n+fifty\n line 51\n" in excerpt.shown
 
 
 def test_only_the_changes_that_touch_the_spans_are_shown():
     text = NUMBERED.replace("line 50\n", "fifty\n").replace("line 52\n", "fifty-two\n")
-    (piece,) = pieces(NUMBERED, text.replace("line 90\n", "ninety\n"), ((50, 50),))
-    assert "+fifty\n line 51\n fifty-two\n" in piece.shown
-    assert piece.spans == ((50, 50),)
+    (excerpt,) = pieces(NUMBERED, text.replace("line 90\n", "ninety\n"), ((50, 50),))
+    assert "+fifty\n line 51\n fifty-two\n" in excerpt.shown
+    assert excerpt.spans == ((50, 50),)
 
 
 def test_a_hunk_too_large_for_a_prompt_is_split_and_loses_nothing():
     old, new = ([f"{word}_{number} = {number}" for number in range(9000)] for word in "ab")
     found = pieces("\n".join(old), "\n".join(new))
-    shown = {line for piece in found for line in piece.shown.splitlines()}
+    shown = {line for excerpt in found for line in excerpt.shown.splitlines()}
     assert shown >= {f"-{line}" for line in old} | {f"+{line}" for line in new}
-    assert max(len(piece.shown) for piece in found) <= BATCH_CHARACTERS
+    assert max(len(excerpt.shown) for excerpt in found) <= BATCH_CHARACTERS
 
 
 texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "x\n" * 30]), min_size=1).map("".join)
@@ -60,7 +60,7 @@ texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "x\n" * 30]), min_size=
 
 @given(texts, texts)
 def test_the_pieces_add_up_to_what_changed(before, text):
-    shown = merge_ranges([span for piece in pieces(before, text) for span in piece.spans])
+    shown = merge_ranges([span for excerpt in pieces(before, text) for span in excerpt.spans])
     assert shown == changed_spans(before, text)
 
 
@@ -75,8 +75,8 @@ def sized(path, size):
     return ReviewFile(path, "x" * size, ((1, 1),))
 
 
-def paths(parts):
-    return [[piece.file.path for piece in part] for part in parts]
+def paths(batches):
+    return [[excerpt.file.path for excerpt in batch] for batch in batches]
 
 
 @pytest.mark.parametrize(
@@ -93,14 +93,14 @@ def paths(parts):
 )
 def test_a_file_stays_with_its_test(source, test):
     names = [source, *(f"lib/{number}.py" for number in range(6)), "other/cart.md", test]
-    parts = paths(split_into_batches([sized(name, 30_000) for name in names]))
-    assert len(parts) == 3
-    assert any(source in part and test in part for part in parts)
+    batches = paths(split_into_batches([sized(name, 30_000) for name in names]))
+    assert len(batches) == 3
+    assert any(source in batch and test in batch for batch in batches)
 
 
 def test_parts_are_even():
-    parts = split_into_batches([sized(f"{number:02}.py", 9_000) for number in range(34)])
-    assert [len(part) for part in parts] == [9, 9, 8, 8]
+    batches = split_into_batches([sized(f"{number:02}.py", 9_000) for number in range(34)])
+    assert [len(batch) for batch in batches] == [9, 9, 8, 8]
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=14), st.randoms())
@@ -108,14 +108,20 @@ def test_a_retry_finds_the_parts_that_are_left(sizes, random):
     names = [
         f"{'tests/test_' if n % 3 else 'src/'}{n // 3}{n % 3 // 2 * '.spec'}.py" for n in range(14)
     ]
-    subjects = sorted(map(sized, names, [size * 1000 for size in sizes]), key=lambda s: s.path)
-    parts = split_into_batches(subjects)
-    lengths = [sum(len(piece.shown + piece.file.path) for piece in part) for part in parts]
+    review_files = sorted(map(sized, names, [size * 1000 for size in sizes]), key=lambda s: s.path)
+    batches = split_into_batches(review_files)
+    lengths = [
+        sum(len(excerpt.shown + excerpt.file.path) for excerpt in batch) for batch in batches
+    ]
     assert lengths == sorted(lengths, reverse=True)
     assert lengths[0] <= BATCH_CHARACTERS
-    left = [part for part in paths(parts) if random.random() < 0.6]
-    rest = [subject for subject in subjects if any(subject.path in part for part in left)]
-    assert sorted(paths(split_into_batches(rest, first_paths(parts)))) == sorted(left)
+    left = [batch for batch in paths(batches) if random.random() < 0.6]
+    rest = [
+        review_file
+        for review_file in review_files
+        if any(review_file.path in batch for batch in left)
+    ]
+    assert sorted(paths(split_into_batches(rest, first_paths(batches)))) == sorted(left)
 
 
 LONG = "".join(f"{number}," for number in range(50_000)) + "\n"
@@ -124,12 +130,12 @@ LONG = "".join(f"{number}," for number in range(50_000)) + "\n"
 @pytest.mark.parametrize("before", [None, "", "short\n", LONG.replace(",", ";")], ids=range(4))
 def test_a_line_too_long_for_a_prompt_is_cut_and_loses_nothing(before):
     found = pieces(before, LONG, ((1, 1),))
-    assert max(len(piece.shown) for piece in found) <= BATCH_CHARACTERS
-    assert sum(piece.shown.count(",") for piece in found) >= LONG.count(",")
+    assert max(len(excerpt.shown) for excerpt in found) <= BATCH_CHARACTERS
+    assert sum(excerpt.shown.count(",") for excerpt in found) >= LONG.count(",")
 
 
 def test_what_a_change_left_alone_of_a_long_line_is_cut_short():
-    (piece,) = pieces(LONG + LONG, LONG + LONG.replace(",25000,", ",wrong,"))
-    assert ",24999,25000,25001," in piece.shown
-    assert ",24999,wrong,25001," in piece.shown
-    assert len(piece.shown) < 10_000
+    (excerpt,) = pieces(LONG + LONG, LONG + LONG.replace(",25000,", ",wrong,"))
+    assert ",24999,25000,25001," in excerpt.shown
+    assert ",24999,wrong,25001," in excerpt.shown
+    assert len(excerpt.shown) < 10_000

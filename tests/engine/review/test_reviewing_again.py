@@ -23,7 +23,7 @@ GUARDED = LEDGER.replace("/ len(amounts)", "/ max(len(amounts), 1)")
 
 
 @pytest.fixture
-def board(project):
+def project_findings(project):
     with closing(Database()) as database:
         yield ProjectFindings(Project(project, database))
 
@@ -137,16 +137,16 @@ async def test_a_fix_made_elsewhere_closes_it_once_all_who_raised_it_agree(proje
     assert [f.id for f in (await review(project, "ledger.py")).fixed] == [leak.id]
 
 
-async def test_undoing_a_fix_brings_the_finding_back(project, agents, board):
+async def test_undoing_a_fix_brings_the_finding_back(project, agents, project_findings):
     agents.add("ann", findings(DIVISION))
     await review(project, "ledger.py")
     (project / "ledger.py").write_bytes(GUARDED.encode())
     agents.add("ann", CLEAN)
     await review(project, "ledger.py", focus="anything")
-    assert board.findings() == []
+    assert project_findings.findings() == []
 
     (project / "ledger.py").write_bytes(LEDGER.encode())
-    assert [finding.status for finding in board.findings()] == ["still_open"]
+    assert [finding.status for finding in project_findings.findings()] == ["still_open"]
     (project / "other.py").write_text("pass\n")
     result = await review(project, "ledger.py", "other.py")
     assert [f.start_line for f in result.findings] == [10]
@@ -160,20 +160,20 @@ async def test_a_wider_selection_is_sent_whole(project, agents):
     assert GUARDED in agents.prompts("ann")[1]
 
 
-async def test_fresh_starts_over_and_keeps_what_others_said(project, agents, board):
+async def test_fresh_starts_over_and_keeps_what_others_said(project, agents, project_findings):
     agents.add("ann", findings(LEAK, DIVISION))
     agents.add("bob", findings(LEAK_REWORDED))
     await review(project, "ledger.py")
     agents.add("ann", CLEAN)
     assert labels(await review(project, "ledger.py", panel="ann", fresh=True)) == []
     assert "Earlier reviews" not in agents.prompts("ann")[1]
-    assert [finding.sources for finding in board.findings()] == [["bob"]]
+    assert [finding.sources for finding in project_findings.findings()] == [["bob"]]
 
 
-async def test_a_dismissal_holds_by_content_until_it_is_undone(project, agents, board):
+async def test_a_dismissal_holds_by_content_until_it_is_undone(project, agents, project_findings):
     agents.add("ann", findings(LEAK))
     (leak,) = (await review(project, "ledger.py")).findings
-    board.dismiss(leak.id, "The process is short-lived.")
+    project_findings.dismiss(leak.id, "The process is short-lived.")
     assert labels(await review(project, "ledger.py")) == ["The dismissed"]
 
     (project / "ledger.py").write_text("# moved\n" + LEDGER)
@@ -184,8 +184,8 @@ async def test_a_dismissal_holds_by_content_until_it_is_undone(project, agents, 
     ]
     assert "dismissed by the author: The process is short-lived." in agents.prompts("bob")[0]
 
-    board.restore(leak.id)
-    assert [finding.start_line for finding in board.findings()] == [11, 6]
+    project_findings.restore(leak.id)
+    assert [finding.start_line for finding in project_findings.findings()] == [11, 6]
 
 
 async def test_an_analyser_that_no_longer_reports_it_closes_it(project):
@@ -209,7 +209,7 @@ async def test_the_projects_guidance_reaches_the_files_that_it_names(project, ag
 
 
 async def test_changed_code_is_not_called_fixed_until_who_raised_it_has_looked(
-    project, agents, board
+    project, agents, project_findings
 ):
     agents.add("ann", findings(DIVISION))
     agents.add("bob", CLEAN)
@@ -220,7 +220,7 @@ async def test_changed_code_is_not_called_fixed_until_who_raised_it_has_looked(
         assert (await review(project, scope, panel=panel)).fixed == []
 
     (project / "ledger.py").write_bytes(LEDGER.encode())
-    assert DIVISION["message"] in [finding.message for finding in board.findings()]
+    assert DIVISION["message"] in [finding.message for finding in project_findings.findings()]
 
 
 async def test_an_unplaced_finding_lapses_unless_it_is_repeated(project, agents):
@@ -231,12 +231,14 @@ async def test_an_unplaced_finding_lapses_unless_it_is_repeated(project, agents)
     assert (await review(project, "ledger.py", focus="two")).findings == []
 
 
-async def test_an_unplaced_finding_that_lapses_is_not_called_fixed(project, agents, board):
+async def test_an_unplaced_finding_that_lapses_is_not_called_fixed(
+    project, agents, project_findings
+):
     agents.add("ann", findings({"path": "ledger.py", "quote": "nowhere()", "message": "Odd."}))
     await review(project, "ledger.py")
     agents.add("ann", CLEAN)
     assert labels(await review(project, "ledger.py", focus="again")) == []
-    assert board.findings() == []
+    assert project_findings.findings() == []
 
 
 CALLER = {"path": "caller.py", "quote": "mean([])", "message": "Passes nothing."}
@@ -274,7 +276,7 @@ async def test_a_staged_fix_is_labelled_fixed(project, agents):
 
 
 async def test_a_fix_that_is_only_staged_leaves_the_finding_on_the_users_file(
-    repo, project, agents, board
+    repo, project, agents, project_findings
 ):
     agents.add("ann", findings(DIVISION))
     await review(project, "ledger.py")
@@ -282,7 +284,7 @@ async def test_a_fix_that_is_only_staged_leaves_the_finding_on_the_users_file(
     repo.write({"ledger.py": LEDGER})
     agents.add("ann", CLEAN)
     assert labels(await review(project, scope="staged")) == []
-    assert [finding.message for finding in board.findings()] == [DIVISION["message"]]
+    assert [finding.message for finding in project_findings.findings()] == [DIVISION["message"]]
 
 
 async def test_a_reused_review_repeats_what_a_reviewer_remarked(project, agents):
@@ -292,29 +294,31 @@ async def test_a_reused_review_repeats_what_a_reviewer_remarked(project, agents)
         assert words.text == "Only the logic was checked."
 
 
-async def test_an_applied_fix_is_checked_like_any_other(project, agents, board):
+async def test_an_applied_fix_is_checked_like_any_other(project, agents, project_findings):
     (project / "ledger.py").write_text(FAR_AWAY + LEDGER)
     agents.add("ann", findings(DIVISION | {"replacement": "return fmean(amounts)"}))
-    board.apply((await review(project, "ledger.py")).findings[0].id)
+    project_findings.apply((await review(project, "ledger.py")).findings[0].id)
     agents.add("ann", CLEAN)
     assert labels(await review(project, "ledger.py")) == ["Division fixed"]
     assert "FAR_AWAY" not in agents.prompts("ann")[1]
 
 
-async def test_a_fix_that_only_adds_code_is_not_offered_twice(project, agents, board):
+async def test_a_fix_that_only_adds_code_is_not_offered_twice(project, agents, project_findings):
     (project / "a.py").write_text("use(x)\n")
     guard = {"quote": "use(x)", "message": "Unchecked.", "replacement": "check(x)\nuse(x)"}
     agents.add("ann", findings(guard))
     (finding,) = (await review(project, "a.py")).findings
     (project / "a.py").write_text("check(x)\nuse(x)\n")
-    assert board.findings() == []
+    assert project_findings.findings() == []
 
     (project / "a.py").write_text("use(x)\n")
-    board.apply(finding.id)
-    assert board.findings() == []
+    project_findings.apply(finding.id)
+    assert project_findings.findings() == []
 
 
-async def test_a_fresh_review_that_fails_keeps_the_findings_and_their_votes(project, agents, board):
+async def test_a_fresh_review_that_fails_keeps_the_findings_and_their_votes(
+    project, agents, project_findings
+):
     unplaced = {"path": "ledger.py", "quote": "nowhere()", "message": "Odd."}
     agents.add("ann", findings(LEAK, DIVISION, unplaced))
     agents.add("bob", findings(LEAK_REWORDED, DIVISION))
@@ -323,21 +327,25 @@ async def test_a_fresh_review_that_fails_keeps_the_findings_and_their_votes(proj
     agents.add("ann", [findings(LEAK), ""], fault="crash")
     agents.add("bob", fault="crash")
     await review(project, "ledger.py", fresh=True)
-    assert {finding.id: finding.sources for finding in board.findings()} == before
+    assert {finding.id: finding.sources for finding in project_findings.findings()} == before
 
 
-async def test_a_finding_marked_as_fixed_stays_so_when_its_review_is_reused(project, agents, board):
+async def test_a_finding_marked_as_fixed_stays_so_when_its_review_is_reused(
+    project, agents, project_findings
+):
     agents.add("ann", findings(LEAK))
     (leak,) = (await review(project, "ledger.py")).findings
-    board.mark_fixed(leak.id)
-    assert ((await review(project, "ledger.py")).findings, board.findings()) == ([], [])
-    board.restore(leak.id)
-    assert [finding.id for finding in board.findings()] == [leak.id]
+    project_findings.mark_fixed(leak.id)
+    assert ((await review(project, "ledger.py")).findings, project_findings.findings()) == ([], [])
+    project_findings.restore(leak.id)
+    assert [finding.id for finding in project_findings.findings()] == [leak.id]
 
 
 @pytest.mark.parametrize("replacement", ['open("a",\n     "rb")', "open('a\\b')", ""])
 @pytest.mark.parametrize("quote", ['open("a")', 'f = open(\\"a\\")\\n",\n    "f.read()'])
-async def test_a_replacement_never_breaks_a_notebook(project, agents, board, quote, replacement):
+async def test_a_replacement_never_breaks_a_notebook(
+    project, agents, project_findings, quote, replacement
+):
     (file := project / "n.ipynb").write_text(notebook('f = open("a")\nf.read()\n'))
     (project / "user.py").write_text("import n\n")
     claim = {"path": "n.ipynb", "quote": quote, "message": "Leaks.", "replacement": replacement}
@@ -345,11 +353,11 @@ async def test_a_replacement_never_breaks_a_notebook(project, agents, board, quo
     for scope in ("user.py", "n.ipynb"):
         for finding in (await review(project, scope)).findings:
             with suppress(UsageError):
-                board.apply(finding.id)
+                project_findings.apply(finding.id)
         assert json.loads(file.read_text())["cells"]
 
 
-async def test_a_finding_that_two_reviews_raise_at_once_is_new(project, agents, board):
+async def test_a_finding_that_two_reviews_raise_at_once_is_new(project, agents, project_findings):
     agents.add("ann", findings(DIVISION))
     agents.add("bob", findings(DIVISION), gate=True)
     slower = asyncio.create_task(review(project, "ledger.py", panel="bob"))
@@ -357,10 +365,12 @@ async def test_a_finding_that_two_reviews_raise_at_once_is_new(project, agents, 
     await review(project, "ledger.py", panel="ann")
     agents.release("bob")
     assert labels(await slower) == ["Division new"]
-    assert [(finding.votes, finding.status) for finding in board.findings()] == [(2, "new")]
+    assert [(finding.votes, finding.status) for finding in project_findings.findings()] == [
+        (2, "new")
+    ]
 
 
-async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, board):
+async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, project_findings):
     names = [f"{letter}.py" for letter in "abcdef"]
     claims = [{"path": name, "quote": "run(x)", "message": f"Odd {name}."} for name in names]
     for name in names:
@@ -369,10 +379,10 @@ async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, boa
     agents.add("bob", findings(claims[0], claims[4]))
     await review(project, *names)
     (project / "a.py").write_text("run(y)\n")
-    whole = board.findings()
+    whole = project_findings.findings()
     assert [finding.path[0] for finding in whole] == [*"ebcdfa"]
     for limit in range(1, 8):
-        assert board.top_findings(limit) == (whole[:limit], {"open": 5, "changed": 1})
+        assert project_findings.top_findings(limit) == (whole[:limit], {"open": 5, "changed": 1})
 
 
 @pytest.mark.parametrize("is_saved", [True, False])

@@ -26,9 +26,9 @@ def note(seen, item):
 AFTER = BEFORE.replace("            seen.add(item)\n", "").replace("> 10", ">= 11")
 
 
-def place(subject, quote, line=None, replacement="fixed"):
+def place(review_file, quote, line=None, replacement="fixed"):
     claim = Claim("1", "ann", "Wrong.", quote=quote, start_line=line, replacement=replacement)
-    return ClaimPlacer(subject).place(claim)
+    return ClaimPlacer(review_file).place(claim)
 
 
 @pytest.mark.parametrize(

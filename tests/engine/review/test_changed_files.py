@@ -17,10 +17,12 @@ POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 1\n"
 every_scope = pytest.mark.parametrize("scope", SCOPES)
 
 
-def shown(material):
+def shown(review_input):
     texts = {}
-    for piece in (piece for part in split_into_batches(material.files) for piece in part):
-        texts[piece.file.path] = texts.get(piece.file.path, "") + piece.shown
+    for excerpt in (
+        excerpt for batch in split_into_batches(review_input.files) for excerpt in batch
+    ):
+        texts[excerpt.file.path] = texts.get(excerpt.file.path, "") + excerpt.shown
     return texts
 
 
@@ -48,8 +50,8 @@ async def test_a_change_that_adds_no_line(check, repo, project, scope):
         "logo.png": "deletes this file",
     }
     want = dict.fromkeys(says, LINE) | {"emptied.py": [(1, 2)]}
-    material = await check(want | {"uv.lock": "a lock file"}, **made(repo, scope))
-    texts = shown(material)
+    review_input = await check(want | {"uv.lock": "a lock file"}, **made(repo, scope))
+    texts = shown(review_input)
     assert [path for path, words in says.items() if words not in texts[path]] == []
 
 
@@ -246,8 +248,8 @@ async def test_a_diff_that_deletes_an_ignored_file(check, repo):
     repo.commit({"local.py": "PRIVATE\n"})
     repo.commit({".gitignore": "local.py\n"})
     repo.commit({"local.py": None})
-    material = await check({"local.py": LINE}, diff=repo.git("show"))
-    assert "PRIVATE" not in shown(material)["local.py"]
+    review_input = await check({"local.py": LINE}, diff=repo.git("show"))
+    assert "PRIVATE" not in shown(review_input)["local.py"]
 
 
 async def test_a_diff_that_is_cut_off(check, repo):
