@@ -169,6 +169,7 @@ class CompareRun(Run[CompareResult]):
     async def _check_and_correct(
         self, panelist: Panelist, worktrees: Worktrees, turns: MultiTurn
     ) -> None:
+        """Check a target's patch, and give it a second try if the check fails."""
         check = await self._check(panelist, worktrees)
         if not (check and check.status == "failed" and self.request.second_try):
             return

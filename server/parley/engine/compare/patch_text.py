@@ -45,6 +45,7 @@ def side_by_side(result: CompareResult) -> str:
 
 
 def left_out_note(patch: Patch) -> str:
+    """Return the note that names what was too large to be in a patch."""
     names = ", ".join(patch.left_out[:MOST_FILES])
     return f"The patch of {patch.target} leaves out what was too large for it: {names}."
 

@@ -29,6 +29,7 @@ class OutcomeTracker:
         return [each.finding for each in self._given.values() if each.outcome != "skipped"]
 
     def to_fix(self) -> list[Finding]:
+        """Return the findings that the fixer should work on in its next turn."""
         return [each.finding for each in self._given.values() if each.outcome == "left"]
 
     def dispute(self, reasons: Mapping[str, str]) -> None:

@@ -241,6 +241,7 @@ def _missing_name(test: ProofTest, outcome: CommandOutcome) -> str | None:
 
 
 def _refuse_tests(test: ProofTest, changed: list[str]) -> None:
+    """Raise if a fix has changed a test file."""
     for name in changed:
         if name in test.files or is_test_path(name):
             raise UnusableTestError(f"The fix changes {name}, and it may not touch a test.")

@@ -132,6 +132,7 @@ def _candidate_scopes(
 
 
 def _names_code(scope: ReviewRequest) -> bool:
+    """Return whether the request names any files or change to load."""
     return any((scope.selections, scope.scope, scope.base, scope.commit, scope.diff))
 
 

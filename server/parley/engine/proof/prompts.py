@@ -58,6 +58,7 @@ def brief(*, has_base: bool, facts: Sequence[str]) -> str:
 
 
 def purpose(intent: str) -> str:
+    """Return the prompt section that says what the code is for, if that is known."""
     return f"# What the code is for\n\n{fenced(intent)}" if intent else ""
 
 

@@ -57,6 +57,7 @@ async def _is_clean_checkout_of(git: Git, head: str) -> bool:
 
 
 def _may_hold_rules(path: str) -> bool:
+    """Return whether a file could be a settings file or an instruction file."""
     name = PurePosixPath(path)
     is_hidden = any(step.startswith(".") for step in name.parts)
     return is_hidden or len(name.parts) == 1 or name.suffix in _TEXT_SUFFIXES

@@ -54,6 +54,7 @@ class Marker(Model):
     fixed: list[str] = []  # the ids of findings whose threads are to be closed
 
     def line(self) -> str:
+        """Encode the marker as the hidden last line of a comment."""
         data = zlib.compress(self.model_dump_json(exclude_defaults=True).encode(), 9)
         return f"<!-- parley:{VERSION} {base64.b64encode(data).decode()} -->"
 
@@ -91,6 +92,7 @@ def record_of(finding: Finding, commit: str, masked: Callable[[str], str]) -> Fi
 
 
 def _is_unmasked(value: Any, masked: Callable[[str], str]) -> bool:
+    """Return whether no string in this JSON value holds a secret."""
     if isinstance(value, dict):
         value = [*value, *value.values()]
     if isinstance(value, list):

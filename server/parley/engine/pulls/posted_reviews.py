@@ -33,6 +33,7 @@ class PostedFinding:
     now: str
 
     def moved(self) -> tuple[Finding, CodeStatus]:
+        """Return the finding at its place in the head, and what has happened to its code."""
         return next(move_findings([self.finding], self.text, self.now))
 
 

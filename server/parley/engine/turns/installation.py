@@ -102,6 +102,7 @@ class TurnHook:
         return status
 
     def _working_file(self) -> HooksFile:
+        """Return the settings file whose hook starts Parley, or raise if none does."""
         remedy = f"Run `parley hook install --agent {self._agent.name}`."
         for file in filter(None, (self._local, self._users)):
             if program := file.program():

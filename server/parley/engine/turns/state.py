@@ -182,6 +182,7 @@ class CheckoutState:
 
 
 def is_on_anywhere(agent: str) -> bool:
+    """Return whether any checkout still has this agent's turns reviewed."""
     roots = (Path(os.fsdecode(file.read_bytes())) for file in _home().glob(f"*/{agent}.on"))
     return any(root.exists() for root in roots)
 

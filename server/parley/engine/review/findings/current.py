@@ -27,6 +27,7 @@ class CurrentFinding:
 
     @property
     def code(self) -> CodeStatus:
+        """What has happened to the finding's code since its review."""
         return self.place.code if self.comparison else "untouched"
 
     @property
@@ -41,6 +42,7 @@ class CurrentFinding:
 
     @property
     def status(self) -> Status:
+        """The state as a `Finding` reports it, which tells "new" from "still_open"."""
         match self.state:
             case "open":
                 return "new" if self.entry.finding.status == "new" else "still_open"

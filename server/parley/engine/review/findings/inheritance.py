@@ -158,6 +158,7 @@ async def _on_copied_code(
 def _not_open_in(
     store: FindingStore, entries: list[StoredFinding], texts: dict[str, str]
 ) -> list[StoredFinding]:
+    """Return the findings whose code is not in these texts, which are by file."""
     return [
         each.entry for each in locate_findings(store, entries, texts.get) if each.state != "open"
     ]

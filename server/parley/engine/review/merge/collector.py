@@ -198,6 +198,7 @@ class FindingCollector:
         return claims if has_ungrouped and may_gain_votes else []
 
     def set_groups(self, model_groups: GroupedIds) -> None:
+        """Use the groups that the grouping call returned, from now on."""
         self._model_groups = model_groups
 
     def compute_findings(self) -> FindingsByFile:
@@ -369,6 +370,7 @@ class FindingCollector:
         return file
 
     def _catch_up(self, file: FileFindings) -> bool:
+        """Load a file's rows that others have changed, and return whether there were any."""
         has_changed = self._recorder.catch_up(file)
         if has_changed:
             self._learn_vendors(file)

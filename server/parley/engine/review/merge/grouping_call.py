@@ -67,6 +67,7 @@ def deadline(grouper: str) -> Iterator[None]:
 
 
 def failure_note(run: str) -> str:
+    """Return the note that tells the user that the grouping call failed."""
     return (
         "Grouping failed, so findings are grouped by their words alone and may lack votes."
         f" `parley runs retry {run}` groups them again."

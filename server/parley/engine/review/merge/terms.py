@@ -81,6 +81,7 @@ class MessageTerms:
 
 @lru_cache(maxsize=2**13)  # a live review merges the same claims again as each new one arrives
 def terms_of(message: str, quote: str | None) -> MessageTerms:
+    """Return the terms of a claim's message. Words that are also in its `quote` weigh less."""
     names = [name.strip("`'\"()") for name in _NAME.findall(message)]
     template = _words(_NAME.sub(" ", message))
     named = _words(" ".join(names))

@@ -88,6 +88,7 @@ class ReviewReply:
         return is_vague or stream.damaged or not stream.readable
 
     def begin_restating(self) -> None:
+        """Start a new message, in which the reviewer is to write its review again."""
         self._before_restating = self._last
         self.next_message()
 
@@ -142,6 +143,7 @@ class ReviewReply:
         self._remove(set(dropped.claims) - _claims_of(self._messages))
 
     def _pass_on(self, claims: Sequence[Claim]) -> None:
+        """Hand new claims to `add`, and raise if there are too many."""
         taken = self._last.claims
         for claim in claims:
             if len(taken) == MAX_CLAIMS:

@@ -118,6 +118,7 @@ class ClaimPlacer:
         return None
 
     def _in_cells(self, claim: Claim, cells: NotebookCells) -> _Found:
+        """Place a claim in a notebook's cells, and convert that place to one in its JSON."""
         span, replacement = self._cell_placer._find(claim)
         if span is None:
             return None, None

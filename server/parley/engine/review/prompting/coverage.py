@@ -56,6 +56,7 @@ class ReadCoverage:
         return reviewed, unfinished
 
     def read_by_every_agent(self) -> list[ReviewFile]:
+        """Return the files that every agent on the panel has finished."""
         files = self._plan.review_input.files if self._agents else []
         return [f for f in files if set(self._agents) <= set(self.full_readers(f.path))]
 

@@ -201,6 +201,7 @@ def _swap_hunks(
 
 
 def _text_from_hunks(sides: list[_HunkSide]) -> str:
+    """Return a text with these lines, and with `UNKNOWN_LINE` for each line between them."""
     lines: list[str] = []
     for side in sides:
         lines += [UNKNOWN_LINE] * (side.start - len(lines)) + side.lines

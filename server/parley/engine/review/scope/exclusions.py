@@ -133,6 +133,7 @@ class ExclusionRules:
         return not (is_notebook(path) and _NOTEBOOK_FILTER.search(name))
 
     def check_filter(self, path: str) -> None:
+        """Raise if the file's text on disk may hold what a git filter would hide."""
         if self.is_filtered(path):
             reason = (
                 "stored through a git filter that Parley does not run; name it, or review it staged"
@@ -170,6 +171,7 @@ class ExclusionRules:
             self._check_own_rules(path)
 
     def _check_own_rules(self, path: str) -> None:
+        """Raise if the user's own settings for an agent on the panel deny it this file."""
         if denied := [name for name, rules in self._own_rules.items() if rules.deny(path)]:
             reason = f"the rules of {', '.join(denied)} deny reading it; name it to send it"
             raise SkippedFileError(reason, failed=self._may_have_new_rules)
