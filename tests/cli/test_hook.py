@@ -60,7 +60,7 @@ async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
     await hook.install()
     repo.commit({"new.py": LEDGER})
     wait_until(lambda: "Not reviewed. There is no agent" in (hook.last_outcome() or ""))
-    assert await hook.claim("HEAD")  # nothing was spent, so it can be tried again
+    assert await hook.reserve("HEAD")  # nothing was spent, so it can be tried again
     await hook.remove()
     assert not hook.file.exists()
 
@@ -94,16 +94,16 @@ async def test_status_tells_of_a_hook_that_cannot_work(repo, project, parley):
 async def test_worktrees_share_what_has_been_reviewed(repo, project, tmp_path):
     commit = repo.commit({"new.py": LEDGER})
     repo.git("worktree", "add", tmp_path / "tree")
-    assert await (await CommitHook.of(project)).claim(commit)
-    assert not await (await CommitHook.of(tmp_path / "tree")).claim(commit)
+    assert await (await CommitHook.of(project)).reserve(commit)
+    assert not await (await CommitHook.of(tmp_path / "tree")).reserve(commit)
 
 
 async def test_a_diff_that_has_only_moved_is_not_claimed_again(repo, project):
     hook = await CommitHook.of(project)
-    assert await hook.claim(repo.commit({"ledger.py": f"{LEDGER}x = 1\n"}))
-    assert await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}"}))
-    assert not await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}x = 1\n"}))
-    assert not await hook.claim(repo.commit({}))
+    assert await hook.reserve(repo.commit({"ledger.py": f"{LEDGER}x = 1\n"}))
+    assert await hook.reserve(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}"}))
+    assert not await hook.reserve(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}x = 1\n"}))
+    assert not await hook.reserve(repo.commit({}))
 
 
 async def test_a_shared_hook_is_switched_for_one_repository(repo, project, home):
@@ -131,10 +131,10 @@ async def test_a_full_disk_leaves_a_diff_unclaimed(repo, project):
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
     try:
         with pytest.raises(ParleyError, match="Cannot write"):
-            await hook.claim("HEAD")
+            await hook.reserve("HEAD")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    (await hook.claim("HEAD")).write_bytes(b"Damaged \xff")
+    (await hook.reserve("HEAD")).write_bytes(b"Damaged \xff")
     assert hook.last_outcome().startswith("Damaged")
 
 
