@@ -9,34 +9,34 @@ from parley.mcp.guards import check_sendable
 from parley.mcp.tool import tool
 
 
-class RunArguments(Model):
+class RunToolArguments(Model):
     """The id of a run."""
 
     run: str
 
 
 @tool(read_only=True)
-async def wait_for_run(call: ToolCall, arguments: RunArguments) -> str:
+async def wait_for_run(call: ToolCall, arguments: RunToolArguments) -> str:
     """Get a run's result. Call it again while the run is still going."""
     return await call.wait_for(arguments.run)
 
 
 @tool(read_only=False)
-async def cancel_run(call: ToolCall, arguments: RunArguments) -> str:
+async def cancel_run(call: ToolCall, arguments: RunToolArguments) -> str:
     """Stop a run, and get what had arrived."""
     if call.result(arguments.run).status == "running":
         call.session.host.cancel(arguments.run)
     return await call.wait_for(arguments.run)
 
 
-class FollowUpArguments(RunArguments):
+class FollowUpToolArguments(RunToolArguments):
     """A run, and a further question for its agents."""
 
     prompt: str
 
 
 @tool(read_only=False, destructive=False)
-async def follow_up(call: ToolCall, arguments: FollowUpArguments) -> str:
+async def follow_up(call: ToolCall, arguments: FollowUpToolArguments) -> str:
     """Ask those who answered in a run for more."""
     result = call.result(arguments.run)
     only_replies = isinstance(result, CompareResult) and not result.write

@@ -12,7 +12,7 @@ from parley.mcp.replies import code_block
 from parley.mcp.tool import FolderArguments, tool
 
 
-class ConvertArguments(FolderArguments):
+class ConvertToolArguments(FolderArguments):
     """The arguments of `convert`."""
 
     to: list[str] = []
@@ -21,7 +21,7 @@ class ConvertArguments(FolderArguments):
 
 
 @tool(read_only=False)
-async def convert(call: ToolCall, arguments: ConvertArguments) -> str:
+async def convert(call: ToolCall, arguments: ConvertToolArguments) -> str:
     """Write one agent's project instructions, skills and MCP servers for the other agents."""
     folder = call.open_project(arguments.cwd).folder
     request = engine.ConvertRequest(**arguments.model_dump(exclude={"cwd"}))

@@ -83,7 +83,7 @@ async def hub_close(call: ToolCall, arguments: RoomArguments) -> str:
     return await answer(call, requests.Leave(room=room.id))
 
 
-class MemoryArguments(RoomArguments):
+class MemoryToolArguments(RoomArguments):
     """The arguments of `hub_memory`."""
 
     action: Literal["remember", "recall"]
@@ -91,14 +91,14 @@ class MemoryArguments(RoomArguments):
 
 
 @tool(read_only=False)
-async def hub_memory(call: ToolCall, arguments: MemoryArguments) -> str:
+async def hub_memory(call: ToolCall, arguments: MemoryToolArguments) -> str:
     """Add to a room's shared memory, or search it."""
     if arguments.action == "remember":
         return await answer(call, requests.Remember(room=arguments.room, text=arguments.text))
     return await answer(call, requests.Recall(room=arguments.room, query=arguments.text))
 
 
-class CodeArguments(RoomArguments, FolderArguments):
+class CodeToolArguments(RoomArguments, FolderArguments):
     """The arguments of `hub_code`."""
 
     base: str | None = Field(None, description="Send the commits after this one.")
@@ -107,7 +107,7 @@ class CodeArguments(RoomArguments, FolderArguments):
 
 
 @tool(read_only=False)
-async def hub_code(call: ToolCall, arguments: CodeArguments) -> str:
+async def hub_code(call: ToolCall, arguments: CodeToolArguments) -> str:
     """Send commits to a room, or import a peer's under refs/parley/. No file is changed."""
     project = call.project(arguments.cwd)
     cwd = str(project.folder)
@@ -123,7 +123,7 @@ async def hub_code(call: ToolCall, arguments: CodeArguments) -> str:
     return await answer(call, push)
 
 
-class CardArguments(Model):
+class CardToolArguments(Model):
     """The arguments of `hub_register`."""
 
     description: str = ""
@@ -131,25 +131,25 @@ class CardArguments(Model):
 
 
 @tool(read_only=False)
-async def hub_register(call: ToolCall, arguments: CardArguments) -> str:
+async def hub_register(call: ToolCall, arguments: CardToolArguments) -> str:
     """List yourself for the hub's other users, so that they can find you and write to you."""
     card = requests.RegisterCard(description=arguments.description, skills=arguments.skills)
     return await answer(call, card)
 
 
-class PresenceArguments(Model):
+class PresenceToolArguments(Model):
     """The arguments of `hub_presence`."""
 
     status: PresenceStatus
 
 
 @tool(read_only=False)
-async def hub_presence(call: ToolCall, arguments: PresenceArguments) -> str:
+async def hub_presence(call: ToolCall, arguments: PresenceToolArguments) -> str:
     """Tell peers whether you are free."""
     return await answer(call, requests.SetPresence(status=arguments.status))
 
 
-class ServeArguments(Model):
+class ServeToolArguments(Model):
     """The arguments of `hub_serve`."""
 
     queue: RoomName
@@ -157,7 +157,7 @@ class ServeArguments(Model):
 
 
 @tool(read_only=False)
-async def hub_serve(call: ToolCall, arguments: ServeArguments) -> str:
+async def hub_serve(call: ToolCall, arguments: ServeToolArguments) -> str:
     """Have an agent with no tools answer a queue's jobs while this session lasts."""
     queue = arguments.queue
     if queue in _serving:

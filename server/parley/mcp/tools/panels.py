@@ -37,7 +37,7 @@ class ContextArguments(PromptArguments):
     context_from: PastSession | None = Field(None, description="A past session to quote.")
 
 
-class FuseArguments(ContextArguments):
+class FuseToolArguments(ContextArguments):
     """The arguments of `fuse`."""
 
     panel: PanelArgument = None
@@ -46,7 +46,7 @@ class FuseArguments(ContextArguments):
     max_context: SkipJsonSchema[int | None] = None
 
 
-class AskArguments(ContextArguments):
+class AskToolArguments(ContextArguments):
     """The arguments of `ask_agent`."""
 
     agent: str = Field(alias="harness")
@@ -56,13 +56,13 @@ class AskArguments(ContextArguments):
     yolo: SkipJsonSchema[bool] = Field(False, exclude=True)  # accepted, and never obeyed
 
 
-class CompareArguments(PromptArguments):
+class CompareToolArguments(PromptArguments):
     """The arguments of `compare`."""
 
     panel: PanelArgument = None
 
 
-class DebateArguments(FolderArguments):
+class DebateToolArguments(FolderArguments):
     """The arguments of `debate`. It needs a prompt, a plan or both."""
 
     prompt: str | None = None
@@ -73,25 +73,25 @@ class DebateArguments(FolderArguments):
 
 
 @tool(read_only=False, destructive=False)
-async def fuse(call: ToolCall, arguments: FuseArguments) -> str:
+async def fuse(call: ToolCall, arguments: FuseToolArguments) -> str:
     """Ask a panel of agents, and get one answer with where they disagree. For hard questions."""
     return await _ask(call, FuseRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def ask_agent(call: ToolCall, arguments: AskArguments) -> str:
+async def ask_agent(call: ToolCall, arguments: AskToolArguments) -> str:
     """Ask one other agent, named by harness."""
     return await _ask(call, AskRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def compare(call: ToolCall, arguments: CompareArguments) -> str:
+async def compare(call: ToolCall, arguments: CompareToolArguments) -> str:
     """Ask a panel, and get each reply as it is."""
     return await _ask(call, CompareRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def debate(call: ToolCall, arguments: DebateArguments) -> str:
+async def debate(call: ToolCall, arguments: DebateToolArguments) -> str:
     """Have two agents work on a plan until they agree."""
     if arguments.plan and not arguments.prompt:
         arguments.prompt = ABOUT_A_PLAN

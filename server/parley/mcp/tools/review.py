@@ -20,7 +20,7 @@ from parley.mcp.run_tools import cancel_run, follow_up, wait_for_run  # noqa: F4
 from parley.mcp.tool import FolderArguments, PanelArgument, tool
 
 
-class ReviewArguments(FolderArguments):
+class ReviewToolArguments(FolderArguments):
     """The arguments of `review`."""
 
     paths: list[str] = []
@@ -35,7 +35,7 @@ class ReviewArguments(FolderArguments):
     fresh: bool = Field(False, description="Ignore earlier reviews.")
 
 
-class ResolveArguments(FolderArguments):
+class ResolveToolArguments(FolderArguments):
     """The arguments of `resolve_finding`."""
 
     id: str
@@ -50,7 +50,7 @@ class ResolveArguments(FolderArguments):
 
 
 @tool(read_only=False, destructive=False)
-async def review(call: ToolCall, arguments: ReviewArguments) -> str:
+async def review(call: ToolCall, arguments: ReviewToolArguments) -> str:
     """Have a panel review paths, a PR or a change, by default the uncommitted one."""
     project = call.open_project(arguments.cwd)
     await check_sendable(project, arguments.paths)
@@ -76,7 +76,7 @@ async def list_findings(call: ToolCall, arguments: FolderArguments) -> str:
 
 
 @tool(read_only=False)
-async def resolve_finding(call: ToolCall, arguments: ResolveArguments) -> str:
+async def resolve_finding(call: ToolCall, arguments: ResolveToolArguments) -> str:
     """Close a finding that needs no change, saying why."""
     project = call.open_project(arguments.cwd)
     if arguments.id not in (finding.id for finding in await _visible_findings(call, project)):

@@ -84,28 +84,28 @@ class RoomArguments(Model):
     room: str | None = None
 
 
-class ShareArguments(RoomArguments):
+class ShareToolArguments(RoomArguments):
     """The arguments of `hub_share`."""
 
     context: str | None = Field(None, description="Your recap of the conversation.")
 
 
 @tool(read_only=False)
-async def hub_share(call: ToolCall, arguments: ShareArguments) -> str:
+async def hub_share(call: ToolCall, arguments: ShareToolArguments) -> str:
     """Open an encrypted room, and get a key with which others can ask to join."""
     if arguments.context:
         return await answer(call, requests.Share(room=arguments.room, context=arguments.context))
     return await answer(call, requests.Invite(room=arguments.room))
 
 
-class JoinArguments(Model):
+class JoinToolArguments(Model):
     """The arguments of `hub_join`."""
 
     key: str
 
 
 @tool(read_only=False)
-async def hub_join(call: ToolCall, arguments: JoinArguments) -> str:
+async def hub_join(call: ToolCall, arguments: JoinToolArguments) -> str:
     """Ask to join the room of a key that the user gave you. Once let in, you get its context."""
     hub = JoinKey.parse(arguments.key).hub
     if call.session.stays_on_this_machine and not address.is_on_this_machine(hub):
@@ -132,7 +132,7 @@ async def hub_requests(call: ToolCall, arguments: RoomArguments) -> str:
     return "\n".join(lines) or "Nobody is waiting."
 
 
-class HubSendArguments(RoomArguments):
+class SendToolArguments(RoomArguments):
     """The arguments of `hub_send`."""
 
     text: str
@@ -141,7 +141,7 @@ class HubSendArguments(RoomArguments):
 
 
 @tool(read_only=False)
-async def hub_send(call: ToolCall, arguments: HubSendArguments) -> str:
+async def hub_send(call: ToolCall, arguments: SendToolArguments) -> str:
     """Write to a room or to one peer, or hand the turn over."""
     if arguments.next:
         hand_off = requests.HandOff(
@@ -152,14 +152,14 @@ async def hub_send(call: ToolCall, arguments: HubSendArguments) -> str:
     return await answer(call, message)
 
 
-class ReceiveArguments(RoomArguments):
+class ReceiveToolArguments(RoomArguments):
     """The arguments of `hub_recv`."""
 
     wait: bool = Field(False, description="Wait a while if there is nothing.")
 
 
 @tool(read_only=True)
-async def hub_recv(call: ToolCall, arguments: ReceiveArguments) -> str:
+async def hub_recv(call: ToolCall, arguments: ReceiveToolArguments) -> str:
     """Get what peers wrote since you last read."""
     session = call.session
     key = os.environ.get(KEY_VARIABLE)
@@ -182,14 +182,14 @@ async def hub_recv(call: ToolCall, arguments: ReceiveArguments) -> str:
     return await answer(call, request)
 
 
-class PeersArguments(RoomArguments):
+class PeersToolArguments(RoomArguments):
     """The arguments of `hub_peers`."""
 
     search: str | None = Field(None, description="Words to find in the directory.")
 
 
 @tool(read_only=True)
-async def hub_peers(call: ToolCall, arguments: PeersArguments) -> str:
+async def hub_peers(call: ToolCall, arguments: PeersToolArguments) -> str:
     """List a room's members, search the directory, or list your rooms and the user's agents."""
     # A host does not ask the user about this tool, so by default it must not open a port.
     can_search = not (call.session.stays_on_this_machine and address.would_start_new_hub())

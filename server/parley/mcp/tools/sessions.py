@@ -20,14 +20,14 @@ class AgentArguments(FolderArguments):
     harness: str | None = None
 
 
-class ListArguments(AgentArguments):
+class ListToolArguments(AgentArguments):
     """The arguments of `list_sessions`."""
 
     query: str | None = Field(None, description="Words to search for.")
     limit: int = Field(50, ge=1)
 
 
-class ResumeArguments(FolderArguments):
+class ResumeToolArguments(FolderArguments):
     """The arguments of `resume_command`."""
 
     harness: str
@@ -43,7 +43,7 @@ class ResumeArguments(FolderArguments):
 
 
 @tool(read_only=True)
-async def list_sessions(call: ToolCall, arguments: ListArguments) -> str:
+async def list_sessions(call: ToolCall, arguments: ListToolArguments) -> str:
     """List or search every agent's past conversations here, newest first. Titles are quotations."""
     catalog = SessionCatalog(call.project(arguments.cwd).folder)
     listing = await asyncio.to_thread(catalog.list, arguments.harness, arguments.query)
@@ -64,7 +64,7 @@ async def get_last_session(call: ToolCall, arguments: AgentArguments) -> str:
 
 
 @tool(read_only=True)
-async def resume_command(call: ToolCall, arguments: ResumeArguments) -> str:
+async def resume_command(call: ToolCall, arguments: ResumeToolArguments) -> str:
     """The shell command with which the user resumes a conversation."""
     catalog = SessionCatalog(call.project(arguments.cwd).folder)
     try:
