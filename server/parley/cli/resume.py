@@ -111,7 +111,7 @@ def _choose(
 ) -> SavedSession | None:
     """Return the session that the user means, or None to leave the choice to the agent."""
     sessions = listing.sessions
-    if listing.unreadable and may_delegate:
+    if listing.unsupported_agent and may_delegate:
         return None
     if selector and selector.isdecimal() and len(selector) <= MAX_NUMBER_DIGITS:
         if 1 <= int(selector) <= len(sessions):

@@ -96,7 +96,7 @@ def report_skipped(listing: SessionListing) -> None:
 
 
 def _why_none(listing: SessionListing, *, everywhere: bool, query: str | None) -> str:
-    if agent := listing.unreadable:
+    if agent := listing.unsupported_agent:
         return f"Parley cannot read {agent}'s sessions. Try `parley resume -h {agent}`."
     where = "" if everywhere else " in this folder"
     which = " hold those words" if query else ""

@@ -52,7 +52,7 @@ class SessionCatalog:
     ) -> SessionListing:
         """List sessions, newest first. Those with a `query`'s words side by side come first."""
         if agent and (agent := self.agent(agent)) not in self.locations:
-            return SessionListing([], [], unreadable=agent)
+            return SessionListing([], [], unsupported_agent=agent)
         if agent:
             chosen: Sequence[StoreLocation] = [self.locations[agent]]
         else:
@@ -91,9 +91,11 @@ class SessionCatalog:
             raise UsageError(f"{len(matches)} sessions' ids start with {name}.", "Give more of it.")
         if matches:
             return matches[0]
-        if listing.unreadable:
+        if listing.unsupported_agent:
             remedy = f"It can read those of {', '.join(self.locations)}."
-            raise NoSuchSessionError(f"Parley cannot read {listing.unreadable}'s sessions.", remedy)
+            raise NoSuchSessionError(
+                f"Parley cannot read {listing.unsupported_agent}'s sessions.", remedy
+            )
         whose = agent and self.agent(agent)
         wanted = " ".join(filter(None, [whose, "session", "" if name in LATEST else name]))
         where = "" if everywhere else f" in {self.folder}"

@@ -68,4 +68,4 @@ class SessionListing(NamedTuple):
 
     sessions: list[SavedSession]
     skipped: list[str]  # what could not be read, and why
-    unreadable: str | None = None  # the agent that was asked for, if it has no store that is known
+    unsupported_agent: str | None = None  # the agent asked for, if Parley cannot read its store

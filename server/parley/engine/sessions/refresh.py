@@ -149,9 +149,8 @@ class _RowReader:
             if not re.fullmatch(ID, header.id):
                 raise StoreError("its id is not valid")
         except (OSError, StoreError, ValueError) as error:  # the last if its folder is no path
-            return IndexRow(
-                folder, problem=reason(error)
-            )  # with no revision, so that it is tried again
+            # The row has no revision, so that it is read again next time.
+            return IndexRow(folder, problem=reason(error))
         title = mask(well_formed(header.title[: TITLE_WIDTH * 50]), self._secrets()).text
         title = headline(title, TITLE_WIDTH) or UNTITLED
         cwd = well_formed(header.folder)
