@@ -51,7 +51,7 @@ def test_a_bad_project_file_is_refused_by_name(project, text, message):
         'panels.a = ["cu"]',
     ],
 )
-def test_a_project_seats_an_agent_that_may_run_its_hooks_only_if_the_user_allows(project, text):
+def test_a_project_chooses_an_agent_that_may_run_its_hooks_only_if_the_user_allows(project, text):
     (project / ".parley.toml").write_text(text)
     with pytest.raises(UsageError, match=r"would start cursor(.|\n)*\[agents.cursor\]"):
         load_settings(project)
@@ -59,7 +59,7 @@ def test_a_project_seats_an_agent_that_may_run_its_hooks_only_if_the_user_allows
     assert Project(project, Database()).roster.panelist("cu").agent.name == "cursor"
 
 
-def test_a_project_cannot_seat_more_than_the_user_allows(project):
+def test_a_project_cannot_name_more_than_the_user_allows(project):
     configure("max_panel = 2")
     (project / ".parley.toml").write_text('panel = ["claude", "claude", "claude"]')
     with pytest.raises(UsageError, match="the limit is 2"):

@@ -233,13 +233,13 @@ async def test_deleting_runs_deletes_them(look, home, parley, words):
 @pytest.mark.parametrize(
     ("limit", "value", "left"),
     [
-        ("MOST_COPIES", 1, 1),
-        ("MOST_BYTES", 30_000, 1),
-        ("MOST_BYTES", 9, 0),
-        ("FEWEST_FILES", 9, 0),
+        ("MAX_COPIES", 1, 1),
+        ("MAX_BYTES", 30_000, 1),
+        ("MAX_BYTES", 9, 0),
+        ("MIN_FILES", 9, 0),
     ],
 )
-async def test_the_store_is_bounded(look, home, monkeypatch, limit, value, left):
+async def test_the_cache_is_bounded(look, home, monkeypatch, limit, value, left):
     monkeypatch.setattr(copy_cache, limit, value)
     await look("worktree")
     assert len(list((home / "parley").rglob("b.txt"))) == left

@@ -22,11 +22,11 @@ def test_only_those_who_answered_are_asked(tmp_path, kind, panel, then):
     assert ((result.kind, result.panel), result.status, len(bad.prompts)) == (then, "complete", 1)
 
 
-def test_a_second_seat_keeps_its_own_reply_when_the_first_has_gone(tmp_path):
-    ann = FakeAgent("ann", lambda _: "The second seat's." * (len(ann.prompts) % 2 == 0))
+def test_a_repeated_target_keeps_its_own_reply_when_the_first_has_gone(tmp_path):
+    ann = FakeAgent("ann", lambda _: "The second panelist's." * (len(ann.prompts) % 2 == 0))
     with Parley(tmp_path, agents=[ann]) as parley:
-        runs = (parley.compare("Why?", "ann,ann") for _ in range(50))  # either seat may start first
+        runs = (parley.compare("Why?", "ann,ann") for _ in range(50))  # either one may start first
         first = next(run for run in runs if run.attempts[0].status == "failed")
         assert [attempt.status for attempt in first.attempts] == ["failed", "complete"]
         assert parley.follow_up(first, "And?").panel == ["ann"]
-    assert "The second seat's." in ann.prompts[-1]
+    assert "The second panelist's." in ann.prompts[-1]

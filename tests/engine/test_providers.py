@@ -81,7 +81,7 @@ def test_a_projects_value_stays_text_and_its_password_is_not_shown(project):
     assert not re.search("swordfish|\x1b|\n *command", said)
 
 
-async def test_the_seat_is_refused_until_the_lines_shown_are_in_the_config(project, impostors):
+async def test_the_agent_is_refused_until_the_lines_shown_are_in_the_config(project, impostors):
     lay(project, {LOCAL: json.dumps({"env": VERTEX})})
     request = AskRequest(prompt="Why?", agent="claude")
     (attempt,) = (await carry_out(request, project)).attempts

@@ -1,4 +1,4 @@
-"""What the read policy allows, and how a seat is held to it."""
+"""What the read policy allows, and how an agent is held to it."""
 
 import json
 import os

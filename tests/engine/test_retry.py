@@ -145,7 +145,7 @@ async def test_a_late_first_reply_is_folded_into_the_work_of_later_rounds(agents
 
 
 @pytest.mark.parametrize("kind", [FuseRequest, CompareRequest, ReviewRequest])
-async def test_a_substitute_takes_the_seat_that_failed(kind, project, agents):
+async def test_a_substitute_replaces_the_panelist_that_failed(kind, project, agents):
     agents.add("ann", fault="crash")
     agents.add("bob", CLEAN, judge=VERDICT)
     about = {"selections": [FILE]} if kind is ReviewRequest else {"prompt": "Why?"}
@@ -153,7 +153,7 @@ async def test_a_substitute_takes_the_seat_that_failed(kind, project, agents):
     with pytest.raises(UsageError, match="To replace: ann"):
         await again(first, "bob,bob")
 
-    second = await again(first, "bob")  # the reply that was paid for keeps its own seat
+    second = await again(first, "bob")  # the reply that was paid for keeps its own label
     assert (second.status, second.panel) == ("complete", ["bob", "bob#2"])
     assert [a.target for a in second.attempts if a.reused] == ["bob#2"]
     assert len(agents.prompts("ann")) == 1

@@ -93,6 +93,7 @@ class SettingsFile(TextFile):
         return super().content()
 
     def is_empty(self) -> bool:
+        """Whether the file has no values and no comments left."""
         return not _pruned(self.values) and not self._syntax.comments(self.text)
 
     def _parent_table(self, keys: Sequence[str]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ def installed(extra: str) -> bool:
 
 
 def states() -> dict[str, bool]:
+    """Whether each extra is installed, by name."""
     return {extra: installed(extra) for extra in _LIBRARIES}
 
 

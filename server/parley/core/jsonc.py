@@ -104,7 +104,7 @@ class _Container:
             self._named.pop(key, None)
             self._remove(key if isinstance(key, int) else self._members.index(member))
         else:
-            member.value = self._written(value, member.indent)
+            member.value = self._format(value, member.indent)
 
     def _append(self, key: Key, value: object) -> None:
         is_one_line = bool(self._members) and "\n" not in "".join(self._gaps)
@@ -120,7 +120,7 @@ class _Container:
         else:
             line_break = "" if "\n" in space else f"\n{self._indent}"
             self._gaps += [f"{comma}{remarks}\n{indent}", trailing + line_break + space]
-            written = self._written(value, indent)
+            written = self._format(value, indent)
         member = _Member("", written, indent)
         self._members.append(member)
         if isinstance(key, str):
@@ -138,7 +138,7 @@ class _Container:
         self._gaps[index : index + 2] = [before + rest]
         del self._members[index]
 
-    def _written(self, value: object, indent: str) -> str:
+    def _format(self, value: object, indent: str) -> str:
         return dumps(value, self._unit).replace("\n", f"\n{indent}")
 
 
@@ -148,6 +148,7 @@ def _blank(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _past_gap(code: str, at: int) -> int:
+    """The offset of the next character that is not a space, a comma or a colon."""
     return at + len(_GAP.match(code, at)[0])  # type: ignore[index]
 
 

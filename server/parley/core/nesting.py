@@ -24,6 +24,7 @@ def is_in_parleys_agent() -> bool:
 
 @cache
 def _inherited() -> str | None:
+    """The depth in the environment of the nearest ancestor process that has one."""
     import psutil
 
     for ancestor in psutil.Process().parents():

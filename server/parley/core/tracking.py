@@ -60,6 +60,7 @@ class Passage:
         self._starts = list(accumulate(map(len, lines[start:stop]), initial=0))[:-1]
 
     def span(self, start: int, end: int) -> Span:
+        """The span between two offsets in this passage's text."""
         line = bisect_right(self._starts, start) - 1
         end_line = bisect_right(self._starts, max(start, end - 1)) - 1
         return Span(
@@ -143,6 +144,7 @@ class TextChange:
         return matches[lost.occurrence] if lost.occurrence < len(matches) else None
 
     def edits(self) -> list[LineEdit]:
+        """The runs of lines that differ, in order."""
         pairs = zip(self._blocks, self._blocks[1:], strict=False)
         return [
             LineEdit(

@@ -81,6 +81,7 @@ class RunHost:
         return owned.run.result if owned else self.history.result(run)
 
     async def finished(self, run: str) -> RunResult:
+        """Wait for a run to end, and return its result."""
         if owned := self._owned.get(run):
             await owned.ended.wait()
             return owned.run.result

@@ -208,6 +208,7 @@ class Run(ABC, Generic[R_co]):
         self.cancel()
 
     def emit(self, event: Event) -> None:
+        """Pass an event to the listener, and queue it for saving."""
         self._unsaved.append(event)
         if self._listener:
             self._listener(event)
@@ -423,6 +424,7 @@ class Run(ABC, Generic[R_co]):
             self._listener(last)
 
     def _announce(self, attempt: Attempt) -> None:
+        """Emit an attempt's new state, without its text."""
         bare = attempt.model_copy(update={"text": ""})
         self.emit(AttemptChanged(index=self._index(attempt), attempt=bare))
 

@@ -11,10 +11,10 @@ from tests.support.samples import AGREE, CRITIQUE, plan
 
 def agreed_after(*turns):
     """Who agrees after these (side, text) turns."""
-    standing = DebateState()
+    state = DebateState()
     for side, text in turns:
-        standing.apply(Turn(side=side, speaker=side, text=text))
-    return "".join(sorted(standing.agreed))
+        state.apply(Turn(side=side, speaker=side, text=text))
+    return "".join(sorted(state.agreed))
 
 
 @pytest.mark.parametrize(

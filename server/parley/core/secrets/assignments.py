@@ -96,10 +96,12 @@ class _Assignment(NamedTuple):
 
     @property
     def is_in_a_query(self) -> bool:
+        """Whether it is a parameter of a URL."""
         return self.operator == "=" and self.before.endswith(("?", "&"))
 
     @property
     def is_in_a_connection(self) -> bool:
+        """Whether it is part of a database's connection string."""
         if self.operator != "=":
             return False
         if self.name in ("Password", "Pwd", "PWD") and self.before[-1:] in ";=\"'":

@@ -27,6 +27,7 @@ class _Rule(NamedTuple):
 
 
 def _is_no_word(value: str) -> bool:
+    """Whether a value has more to it than a short word in lower case."""
     return bool(re.search(r"[\dA-Z*]|[a-z]{20}", value))
 
 

@@ -35,6 +35,7 @@ class SpentQuota:
 
     @property
     def until(self) -> str:
+        """The time of the reset, for a message."""
         return time.strftime("%a %H:%M", time.localtime(self.resets_at))
 
 
@@ -45,6 +46,7 @@ class Quotas:
         self._database = database
 
     def limits(self, agent: str) -> list[SpentQuota]:
+        """The agent's spent quotas that have not been reset yet."""
         rows = self._database.rows(
             "select model, resets_at, is_on_default, is_credit from quota"
             " where agent = ? and resets_at > ? order by model",

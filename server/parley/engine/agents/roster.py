@@ -215,6 +215,7 @@ class Roster:
         return (load_presets() if self._finds_agents else {}) | aliases | names
 
     def allows(self, agent: Agent) -> bool:
+        """Whether the project's `allowed_agents` permits this agent."""
         allowed = self._settings.allowed_agents
         return allowed is None or self.is_among(agent, allowed)
 

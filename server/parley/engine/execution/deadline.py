@@ -24,6 +24,7 @@ class Deadline:
         self._scope = anyio.CancelScope()
 
     def note_progress(self) -> None:
+        """Restart the count of silence."""
         self._scope.deadline = min(self._end, anyio.current_time() + self._silence)
 
     @contextmanager

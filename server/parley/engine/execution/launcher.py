@@ -170,5 +170,6 @@ def _in_worktree(project: Project, panelist: Panelist, folder: Path) -> _Placeme
 
 
 def _may_write(panelist: Panelist) -> bool:
+    """Whether the agent could write files, since it has no proven read-only mode."""
     status = panelist.agent.status()
     return not status.read_only and status.state != "not_installed"

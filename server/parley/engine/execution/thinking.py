@@ -34,12 +34,14 @@ class ThinkingFilter:
         self._follows_block = False
 
     def feed(self, piece: str) -> Iterator[Text | Retracted]:
+        """Take the next piece of the message, and yield what may be shown."""
         if self._passed:
             yield from self._continue(piece)
         else:
             yield from self._begin(piece)
 
     def close(self) -> Iterator[Text]:
+        """Yield any text that was held back, now that the message has ended."""
         if not (self._passed or self._closer) and self._held:
             yield Text(self._blank + self._held)
 

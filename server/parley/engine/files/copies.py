@@ -53,13 +53,13 @@ async def cached_copy(
 
     Afterwards it goes back to the cache, unless history is off or it `is_needed` where it is.
     """
-    copy = await anyio.to_thread.run_sync(_take, project, kind, folder)
+    copy = await anyio.to_thread.run_sync(_take_from_cache, project, kind, folder)
     try:
         yield copy
     finally:
         if project.settings.history and not is_needed():
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(_keep, project.root, copy)
+                await anyio.to_thread.run_sync(_return_to_cache, project.root, copy)
 
 
 @asynccontextmanager
@@ -169,7 +169,7 @@ def remove_abandoned() -> None:
         pass
 
 
-def _take(project: Project, kind: CopySource, folder: Path) -> Copy:
+def _take_from_cache(project: Project, kind: CopySource, folder: Path) -> Copy:
     if not project.settings.history:
         copy_cache.clear(project.root)
         remove_abandoned()
@@ -182,7 +182,7 @@ def _take(project: Project, kind: CopySource, folder: Path) -> Copy:
         raise ParleyError(f"Cannot write {folder}: {cause.strerror}.") from cause
 
 
-def _keep(root: Path, copy: Copy) -> None:
+def _return_to_cache(root: Path, copy: Copy) -> None:
     if len(copy.records) >= copy_cache.MIN_FILES:
         with suppress(ParleyError, OSError):  # the next run makes its own
             size = copy.prune_unusable()

@@ -223,6 +223,7 @@ class Copy:
 
 
 def too_large(root: Path, limit: str) -> UsageError:
+    """Build the error for a project that is over a limit on copying."""
     return UsageError(
         f"{root} is too large to copy: the limit is {limit}.",
         "Run in a project's own folder, and have git ignore what is generated.",

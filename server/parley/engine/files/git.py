@@ -178,12 +178,14 @@ class Git:
         return [not line.endswith(b" missing") for line in answers.split(b"\n")[:-1]]
 
     async def tree(self, revision: str, *paths: str) -> Tree:
+        """The files of a revision, or just those under `paths`."""
         return {
             path: TreeEntry(facts[0], facts[2])
             for facts, path in await self._listing("ls-tree", "-r", "-z", revision, "--", *paths)
         }
 
     async def index(self) -> Tree:
+        """The files that are staged or tracked."""
         return {
             path: TreeEntry(facts[0], facts[1])
             for facts, path in await self._listing("ls-files", "--stage", "-z")

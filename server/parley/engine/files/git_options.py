@@ -59,6 +59,7 @@ def git_failure(command: str, stderr: bytes) -> GitError:
 
 
 def not_fetched() -> GitError:
+    """Build the error for an object that a partial clone does not have."""
     return GitError(
         "This partial clone lacks files that the review needs, and Parley does not fetch.",
         "Run `git diff` on the same change to fetch them, or clone without --filter.",

@@ -126,6 +126,7 @@ class AnonymizedReplies:
         return _MENTION.sub(self._names, text)
 
     def target(self, letter: str) -> str | None:
+        """The panelist whose reply has this letter, if any."""
         return self._replies[letter].target if letter in self._replies else None
 
     def _names(self, mention: re.Match[str]) -> str:

@@ -171,6 +171,7 @@ def listing(counts: Mapping[State, int], work: str) -> str:
 
 
 def location(finding: Finding) -> str:
+    """A finding's place as `path:line`, or a note that it is unplaced."""
     if finding.start_line is None:
         return f"{finding.path} (unplaced)" if finding.path else "(unplaced)"
     end = f"-{finding.end_line}" if finding.end_line != finding.start_line else ""

@@ -99,6 +99,7 @@ def _erase(database: Database, runs: Sequence[str]) -> None:
 
 
 def _documents(database: Database, pattern: str) -> list[Path]:
+    """The reports, tasks and prompts on disk whose names match a glob."""
     kinds = ("reports", "tasks", "prompts")
     return [file for kind in kinds for file in (database.folder / kind).glob(pattern)]
 

@@ -204,6 +204,7 @@ class History:
         return texts
 
     def _column(self, name: str, run: str) -> str:
+        """Read one column of a run's row. Raises if there is no such run."""
         rows = self._database.rows(f"select {name} from runs where id = ?", run)
         if not rows:
             raise UsageError(f"There is no run {run!r}.", "`parley runs` lists the saved ones.")
@@ -226,10 +227,12 @@ class History:
 
 
 def _discard(lock: "BaseFileLock") -> None:
+    """Release a run's lock, and delete its file."""
     lock.release()
     with suppress(OSError):  # on Windows, another process may have it open
         Path(lock.lock_file).unlink()
 
 
 def _stored(result: RunResult) -> tuple[str, str]:
+    """The `summary` and `result` columns of a run's row."""
     return result.model_dump_json(include=set(RunSummary.model_fields)), result.model_dump_json()
