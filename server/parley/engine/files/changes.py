@@ -23,7 +23,7 @@ _DEEPEN = "If this is a shallow clone, run `git fetch --unshallow`."
 
 
 @dataclass(frozen=True)
-class FileChange:
+class GitFileChange:
     """One file of a change. A submodule, or a repository within this one, counts as a file."""
 
     path: str
@@ -49,7 +49,7 @@ class ChangeSet:
     """The files that differ between two states, with the commit messages between them."""
 
     title: str
-    files: list[FileChange]
+    files: list[GitFileChange]
     messages: str = ""
     revision: Tree | None = None  # the new state, unless that is the working tree
     tip: Tip | None = None
@@ -125,7 +125,7 @@ async def commits(git: Git, revisions: str) -> ChangeSet:
     )
 
 
-async def between(git: Git, old: str, new: str) -> list[FileChange]:
+async def between(git: Git, old: str, new: str) -> list[GitFileChange]:
     """The files that differ between two commits, which need not be related."""
     return await _diff(git, "diff-tree", old, new)
 
@@ -153,7 +153,7 @@ async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
     }
 
 
-async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[FileChange]:
+async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[GitFileChange]:
     """The files on disk that differ from the commit `old`."""
     status = await git.status()
     indexed = {file.path: file for file in await _diff(git, "diff-index", "--cached", old)}
@@ -167,21 +167,21 @@ async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[FileCha
     tree = await git.tree(old) if others else {}
     for name in others:
         path = name.removesuffix("/")
-        known = files.get(path) or FileChange(path, tree.get(path))
+        known = files.get(path) or GitFileChange(path, tree.get(path))
         mode = LINK if (git.root / path).is_symlink() else known.mode
         if name == path:
             files[path] = replace(known, is_deleted=False, mode=mode)
         elif not _is_worktree(git.root / path):
-            files[path] = FileChange(path, mode=SUBMODULE)
+            files[path] = GitFileChange(path, mode=SUBMODULE)
     for path in await _edited_submodules(git):
-        files.setdefault(path, FileChange(path, mode=SUBMODULE))
+        files.setdefault(path, GitFileChange(path, mode=SUBMODULE))
     return sorted(files.values(), key=lambda file: file.path)
 
 
-def _edited(root: Path, path: str, old_text: str) -> FileChange:
+def _edited(root: Path, path: str, old_text: str) -> GitFileChange:
     is_deleted = not os.path.lexists(root / path)
     mode = LINK if (root / path).is_symlink() else None
-    return FileChange(path, is_deleted=is_deleted, mode=mode, old_text=old_text)
+    return GitFileChange(path, is_deleted=is_deleted, mode=mode, old_text=old_text)
 
 
 def _is_worktree(folder: Path) -> bool:
@@ -226,7 +226,7 @@ async def _submodule_ignores(git: Git) -> dict[str, str | None]:
     }
 
 
-async def _diff(git: Git, command: str, *arguments: str) -> list[FileChange]:
+async def _diff(git: Git, command: str, *arguments: str) -> list[GitFileChange]:
     """Run a git diff command, and parse its raw output."""
     fields = iter(await git.fields(command, *_RAW, *arguments, "--"))
     files = []
@@ -238,7 +238,9 @@ async def _diff(git: Git, command: str, *arguments: str) -> list[FileChange]:
         mode = new_mode if new_mode.strip("0") else None
         is_deleted = letter == "D"
         has_conflict = letter == "U"
-        files.append(FileChange(next(fields), old, new, old_path, is_deleted, has_conflict, mode))
+        files.append(
+            GitFileChange(next(fields), old, new, old_path, is_deleted, has_conflict, mode)
+        )
     return files
 
 

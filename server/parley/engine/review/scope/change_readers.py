@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from parley.core.text import split_lines, well_formed
-from parley.engine.files.changes import FileChange
+from parley.engine.files.changes import GitFileChange
 from parley.engine.files.git import EXECUTABLE, LINK, REGULAR, SUBMODULE, BlobReader
 from parley.engine.review.scope.exclusions import ExclusionRules
 from parley.engine.review.scope.file_text import (
@@ -58,7 +58,7 @@ class GitReader:
         self._blobs = blobs
         self._is_stored = is_stored
 
-    async def read(self, file: FileChange) -> ChangeTexts:
+    async def read(self, file: GitFileChange) -> ChangeTexts:
         before = await self._before(file)
         if file.is_deleted:
             return ChangeTexts(before, "")
@@ -77,7 +77,7 @@ class GitReader:
                 return ChangeTexts(before, staged, is_current=False, note=note)
         return ChangeTexts(before, text, is_current)
 
-    async def _before(self, file: FileChange) -> str:
+    async def _before(self, file: GitFileChange) -> str:
         """Return the old text. If it cannot be read it is empty, so the whole file is reviewed."""
         if file.old_text is not None:
             return "" if self._exclusions.is_filtered(file.path) else file.old_text
@@ -90,7 +90,7 @@ class GitReader:
         except SkippedFileError:
             return ""
 
-    async def _after(self, file: FileChange) -> tuple[str, bool]:
+    async def _after(self, file: GitFileChange) -> tuple[str, bool]:
         """Return the new text, and whether the user's file holds it."""
         path = file.path
         # A sparse checkout lacks some of the files that its branch changed.
@@ -114,7 +114,7 @@ class DiffReader:
         self._exclusions = exclusions
         self._patches = patches
 
-    async def read(self, file: FileChange) -> ChangeTexts:
+    async def read(self, file: GitFileChange) -> ChangeTexts:
         from parley.engine.review.scope.diff_parser import rebuild_notebook_texts, rebuild_texts
 
         patch = self._patches[file.path]
@@ -145,7 +145,7 @@ class DiffReader:
         return ChangeTexts(before, text, text == working, note)
 
 
-def check_comparable(file: FileChange) -> None:
+def check_comparable(file: GitFileChange) -> None:
     """Raise for a change that has no two texts to compare."""
     if file.has_conflict:
         raise SkippedFileError("has a merge conflict", failed=True)
@@ -155,7 +155,7 @@ def check_comparable(file: FileChange) -> None:
         raise SkippedFileError(reason, failed=True)
 
 
-def with_change_note(file: FileChange, versions: ChangeTexts) -> ChangeTexts:
+def with_change_note(file: GitFileChange, versions: ChangeTexts) -> ChangeTexts:
     """Add a note on what the lines do not show, such as a rename. A link's text is emptied."""
     before, text, is_current, note = versions
     old_mode = file.old.mode if file.old else None
@@ -185,7 +185,7 @@ def with_change_note(file: FileChange, versions: ChangeTexts) -> ChangeTexts:
     return ChangeTexts(before, text, is_current, " ".join(filter(None, notes)))
 
 
-def note_moved_out(file: FileChange) -> ChangeTexts:
+def note_moved_out(file: GitFileChange) -> ChangeTexts:
     """Describe the old name of a file that moved to a path outside the review."""
     note = f"The change renames this file to {_quoted(file.path)}, which is not under review."
     return ChangeTexts("", "", note=f"{note} {_DEPENDENTS}")
@@ -196,7 +196,7 @@ def note_name_only(reason: str) -> ChangeTexts:
     return ChangeTexts("", "", is_current=False, note=f"This file is {reason}, so it is not shown.")
 
 
-def _note_binary(file: FileChange) -> ChangeTexts:
+def _note_binary(file: GitFileChange) -> ChangeTexts:
     """Describe a binary file's rename, deletion or new mode. Raise if only its content changed."""
     modes = file.old.mode if file.old else None, file.mode
     if not (file.is_deleted or file.old_path or modes in _MODE_CHANGES):

@@ -12,7 +12,7 @@ from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from parley.core.errors import UsageError
 from parley.core.text import headline, split_lines
-from parley.engine.files.changes import FileChange
+from parley.engine.files.changes import GitFileChange
 from parley.engine.files.git import REGULAR, SUBMODULE, TreeEntry
 from parley.engine.review.scope.file_text import check_size
 from parley.engine.review.scope.files import UNKNOWN_LINE
@@ -33,7 +33,7 @@ _SOURCE_DEPTH = 4  # within the notebook, its cells, one cell and its source
 class FilePatch:
     """What a diff says about one file."""
 
-    file: FileChange
+    file: GitFileChange
     hunks: Sequence[Hunk] = ()
     source: str | None = None  # the name of its old side, which need not mean a rename
     is_binary: bool = False  # the diff says only that it differs
@@ -59,9 +59,9 @@ def parse_diff(diff: str) -> list[FilePatch]:
             earlier = patches.get(path := patch.file.path)
             patches[path] = _combine(earlier, patch) if earlier else patch
     for path in _SUBMODULE.findall(diff):
-        patches[path] = FilePatch(FileChange(path, mode=SUBMODULE))
+        patches[path] = FilePatch(GitFileChange(path, mode=SUBMODULE))
     for path in _UNMERGED.findall(diff):
-        patches[path] = FilePatch(FileChange(path, has_conflict=True))
+        patches[path] = FilePatch(GitFileChange(path, has_conflict=True))
     if diff.strip() and not patches:
         raise UsageError("The input is not a unified diff.", _REMEDY)
     if patches and all(patch.error for patch in patches.values()):
@@ -136,7 +136,7 @@ def _read_section(section: str) -> Iterator[FilePatch]:
         except (UnidiffParseError, ValueError) as cause:
             error = f"the diff is damaged ({headline(str(cause), 200)})"
     header = _HEADER.match(section)
-    yield FilePatch(FileChange(_path(header[1]) if header else "the diff"), error=error)
+    yield FilePatch(GitFileChange(_path(header[1]) if header else "the diff"), error=error)
 
 
 def _file_patch(file: PatchedFile) -> FilePatch:
@@ -148,7 +148,7 @@ def _file_patch(file: PatchedFile) -> FilePatch:
     # For edits within a submodule, git prints no mode.
     is_submodule = not file.target_mode and "\n+Subproject commit " in str(file)
     mode = SUBMODULE if is_submodule else file.target_mode
-    changed = FileChange(
+    changed = GitFileChange(
         path,
         None if is_new else TreeEntry(file.source_mode or REGULAR, ""),
         old_path=source if "\nrename from " in header else None,

@@ -12,7 +12,7 @@ from anyio.lowlevel import checkpoint
 from parley.core.errors import UsageError
 from parley.core.text import count, split_lines, well_formed
 from parley.engine.files import changes
-from parley.engine.files.changes import ChangeSet, FileChange
+from parley.engine.files.changes import ChangeSet, GitFileChange
 from parley.engine.files.git import SUBMODULE, Git, ignored
 from parley.engine.files.tree import MAX_FILES, unignored
 from parley.engine.project import Project, is_uri, repository
@@ -48,7 +48,7 @@ MAX_TOTAL_CHARACTERS = 100_000_000
 MAX_MESSAGE_CHARACTERS = 8_000
 MAX_MOVES_LISTED = 50
 
-_Read = Callable[[FileChange], Awaitable[ChangeTexts]]
+_Read = Callable[[GitFileChange], Awaitable[ChangeTexts]]
 
 
 async def load_scope(project: Project, request: ReviewRequest) -> ReviewInput:
@@ -153,7 +153,7 @@ class _ScopeLoader:
             await self._exclusions.read_attributes(git, ours)
         reader = DiffReader(self._texts, self._exclusions, patches)
 
-        async def read(file: FileChange) -> ChangeTexts:
+        async def read(file: GitFileChange) -> ChangeTexts:
             if not self._texts.is_in_project(file.path):
                 raise SkippedFileError("not a file of this project", failed=True)
             if file.path in private and file.is_deleted:
@@ -197,8 +197,8 @@ class _ScopeLoader:
         return paths
 
     def _wanted_files(
-        self, files: Sequence[FileChange], others: Collection[str] = ()
-    ) -> list[FileChange]:
+        self, files: Sequence[GitFileChange], others: Collection[str] = ()
+    ) -> list[GitFileChange]:
         """Return the changed files that lie within the paths that the user named.
 
         Raises if a named path is not on disk, and matches none of `files` or `others`.
@@ -255,7 +255,7 @@ class _ScopeLoader:
             self._add(name, text)
 
     async def _add_changes(
-        self, files: Sequence[FileChange], everything: Sequence[FileChange], read: _Read
+        self, files: Sequence[GitFileChange], everything: Sequence[GitFileChange], read: _Read
     ) -> None:
         """Add or skip each of `files`, which are the wanted part of `everything` that changed."""
         for file in everything:
@@ -277,7 +277,7 @@ class _ScopeLoader:
                     self._add_changed(file.path, name_only)
             await checkpoint()
 
-    async def _add_change(self, file: FileChange, read: _Read) -> None:
+    async def _add_change(self, file: GitFileChange, read: _Read) -> None:
         try:
             self._exclusions.check_name(file.path)
         except SkippedFileError:
@@ -292,7 +292,7 @@ class _ScopeLoader:
             versions = versions._replace(before="")  # no review has seen any of it
         self._add_changed(file.path, versions)
 
-    def _must_mention(self, file: FileChange, reason: str) -> bool:
+    def _must_mention(self, file: GitFileChange, reason: str) -> bool:
         """Return whether reviewers should hear that a skipped file was deleted or renamed.
 
         Its content is not reviewed, but other files may still refer to its old name.
@@ -301,7 +301,7 @@ class _ScopeLoader:
         is_gone = file.is_deleted or (file.old_path is not None and not is_listed)
         return is_gone and reason in (GENERATED, IN_LFS) and self._texts.is_in_project(file.path)
 
-    def _add_old_name(self, file: FileChange) -> None:
+    def _add_old_name(self, file: GitFileChange) -> None:
         """Add the old name of a file that moved to an excluded path, as if it were deleted."""
         path = file.old_path
         if path and path not in self._exclusions.changed and self._texts.is_in_project(path):
@@ -387,7 +387,7 @@ def _display_name(path: str) -> str:
     return f"./{path}" if is_uri(path) else path
 
 
-def _old_and_new_paths(files: Iterable[FileChange]) -> list[str]:
+def _old_and_new_paths(files: Iterable[GitFileChange]) -> list[str]:
     return [path for file in files for path in (file.path, file.old_path) if path]
 
 
@@ -415,7 +415,7 @@ def _intersect(spans: Sequence[Lines], others: Sequence[Lines]) -> tuple[Lines, 
     return tuple((first, last) for first, last in shared if first <= last)
 
 
-def _list_renames_and_deletions(files: Sequence[FileChange]) -> str:
+def _list_renames_and_deletions(files: Sequence[GitFileChange]) -> str:
     """List the renamed and deleted files. No hunk shows them, yet they can break other files."""
     moves = [
         f"Renamed: {file.old_path} to {file.path}" if file.old_path else f"Deleted: {file.path}"
