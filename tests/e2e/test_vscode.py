@@ -235,7 +235,7 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         start_debate(code)
         code.answer("Debate", "Drop the table.")
         expect(code.view.get_by_role("status")).to_contain_text("No agreement")
-        expect(code.view.locator(".standing .codicon-warning")).to_be_visible()
+        expect(code.view.locator(".run-status .codicon-warning")).to_be_visible()
 
         agents.add(
             "ann", f"```diff\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +0,0 @@\n--- why\n```\n{AGREE}"
