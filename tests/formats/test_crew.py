@@ -69,7 +69,7 @@ def test_version_1_is_upgraded_whole_on_postgresql(tmp_path):
                 found = db.execute(table.select()).mappings().all()
                 assert sorted(map(str, found)) == sorted(map(str, stored[table]))
             session = db.execute(tables.sessions.select()).first()
-            edit = records.FileChange(
+            edit = records.RecordedChange(
                 Path("/project/a"), records.FileContent(0o100644, b"\xff\0"), None
             )
             records.add(db, session, [edit], is_finished=True)

@@ -279,7 +279,7 @@ export interface Commands {
    * Continue a debate from its last finished turn. It is a new run.
    */
   "parley.debate.resume": {
-    arguments: Parley_Lsp_Commands_Debates__ResumeArguments;
+    arguments: ResumeDebateArguments;
     result:
       | RunResult
       | (Started & {
@@ -329,7 +329,7 @@ export interface Commands {
    * List the open findings of this line of work, the best supported first, then the changed.
    */
   "parley.findings": {
-    arguments: Parley_Lsp_Commands_Findings__ListArguments;
+    arguments: FindingsArguments;
     result: Listed[];
   };
   /**
@@ -343,7 +343,7 @@ export interface Commands {
    * Have an agent fix findings in a worktree until clean. `parley.apply` takes its patch.
    */
   "parley.fix": {
-    arguments: Parley_Lsp_Commands_Fixes__FixArguments;
+    arguments: FixArguments;
     result:
       | RunResult
       | (Started & {
@@ -365,7 +365,7 @@ export interface Commands {
    * Write findings or an answer up as a task. The client starts the agent, in a terminal.
    */
   "parley.fixWith": {
-    arguments: Parley_Lsp_Commands_Findings__FixArguments;
+    arguments: FixWithArguments;
     result: Handover;
   };
   /**
@@ -650,7 +650,7 @@ export interface Commands {
    * List the workspace's runs, newest first.
    */
   "parley.runs": {
-    arguments: Parley_Lsp_Commands_History__ListArguments;
+    arguments: RunsArguments;
     result: RunSummary[];
   };
   /**
@@ -671,7 +671,7 @@ export interface Commands {
    * Get the command that goes on with a conversation, for the client to start in a terminal.
    */
   "parley.sessions.resume": {
-    arguments: Parley_Lsp_Commands_Sessions__ResumeArguments;
+    arguments: ResumeSessionArguments;
     result: Resumption;
   };
   /**
@@ -1997,7 +1997,7 @@ export interface DebateArguments {
 /**
  * The arguments of `parley.debate.resume`.
  */
-export interface Parley_Lsp_Commands_Debates__ResumeArguments {
+export interface ResumeDebateArguments {
   /**
    * False resolves at once, with only the run's id.
    *
@@ -2383,7 +2383,7 @@ export interface Listed {
 /**
  * The arguments of `parley.findings`.
  */
-export interface Parley_Lsp_Commands_Findings__ListArguments {
+export interface FindingsArguments {
   /**
    * A document. The first workspace folder when absent.
    *
@@ -2400,7 +2400,7 @@ export interface Parley_Lsp_Commands_Findings__ListArguments {
 /**
  * The arguments of `parley.fix`.
  */
-export interface Parley_Lsp_Commands_Fixes__FixArguments {
+export interface FixArguments {
   /**
    * False resolves at once, with only the run's id.
    *
@@ -2523,7 +2523,7 @@ export interface Parley_Lsp_Commands_Fixes__FixArguments {
 /**
  * The arguments of `parley.fixWith`.
  */
-export interface Parley_Lsp_Commands_Findings__FixArguments {
+export interface FixWithArguments {
   /**
    * A document. The first workspace folder when absent.
    *
@@ -3760,7 +3760,7 @@ export interface ReviewArguments {
 /**
  * The arguments of `parley.runs`.
  */
-export interface Parley_Lsp_Commands_History__ListArguments {
+export interface RunsArguments {
   /**
    * False lists only the newest 50.
    *
@@ -3837,7 +3837,7 @@ export interface Preview {
 /**
  * The arguments of `parley.sessions.resume`.
  */
-export interface Parley_Lsp_Commands_Sessions__ResumeArguments {
+export interface ResumeSessionArguments {
   /**
    * A document. The first workspace folder when absent.
    *

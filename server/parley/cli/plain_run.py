@@ -1,4 +1,7 @@
-"""The plain run: `parley` with no command starts one agent, as the user would."""
+"""The plain run: `parley` with no command starts one agent, as the user would.
+
+The agent replaces Parley's process, so signals, job control and the exit status are its own.
+"""
 
 import json
 import sys

@@ -1,4 +1,8 @@
-"""The table of commands, the top-level help, and telling a command from a plain run."""
+"""The table of commands, the top-level help, and telling a command from a plain run.
+
+A plain run's words are sorted before typer parses them. Only a word after `-p` is a prompt, or a
+mistyped command would cost money.
+"""
 
 import re
 from difflib import get_close_matches

@@ -27,7 +27,7 @@ _READ_ONLY_NOTE = (
 )
 
 
-def guise(name: str) -> PersonaTarget:
+def persona_target(name: str) -> PersonaTarget:
     """Return the target for a persona. This is the entry point of `crew:` targets."""
     persona = personas.load(name)
     return PersonaTarget(persona.target, partial(PersonaAgent, persona))

@@ -26,7 +26,7 @@ from parley.hub.results import Message
 from parley.hub.signed_documents import MessageBody
 
 
-class Panelist(Agent):
+class QueueAgent(Agent):
     """An agent that posts each prompt as a job to a queue, and waits for the result."""
 
     def __init__(self, queue: str) -> None:

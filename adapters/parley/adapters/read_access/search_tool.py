@@ -1,6 +1,8 @@
 """A search tool that obeys a `ReadPolicy`, for agents whose own search cannot be told one.
 
 It runs as a program of its own, which the agent starts.
+
+Running such an agent in a copy would cost Gemini its warm start, and would not confine Kimi.
 """
 
 import json

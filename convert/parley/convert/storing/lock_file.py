@@ -2,6 +2,9 @@
 
 One copy is in the project, for teammates. Another is in the user's data folder, because where git
 ignores the generated files, a pull brings a newer lock but leaves the older files.
+
+Markers in the files would not do: binary files and JSON entries cannot carry one, and a marker does
+not show an edit.
 """
 
 import hashlib

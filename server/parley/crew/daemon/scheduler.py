@@ -1,4 +1,8 @@
-"""Starts missions when they are due."""
+"""Starts missions when they are due.
+
+Missions are rows of ours rather than DBOS schedules, so a tick is taken in the transaction that
+starts its session, and can be skipped for overlap or for the cap.
+"""
 
 import time
 

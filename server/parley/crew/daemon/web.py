@@ -1,4 +1,7 @@
-"""The daemon's web app: the console's files, the operations and the agents' tools."""
+"""The daemon's web app: the console's files, the operations and the agents' tools.
+
+The console has no build step, so that the wheel builds from a git URL with only Python.
+"""
 
 import base64
 import hmac

@@ -23,7 +23,7 @@ from parley.core.secrets import is_credential_file
 from parley.core.text import headline
 from parley.crew.edits import files, records, shell
 from parley.crew.edits.files import CheckoutSnapshot, digest
-from parley.crew.edits.records import FileChange
+from parley.crew.edits.records import RecordedChange
 from parley.crew.state import lifecycle, rows
 from parley.crew.state.turns import Effect, TurnLease
 from parley.crew.store import CrewStore
@@ -51,14 +51,14 @@ class _ToolCall:
     checkout: CheckoutSnapshot | None = None
     numbers: list[int] = field(default_factory=list)  # of its stored edits
 
-    def expected(self, path: Path) -> FileChange | None:
+    def expected(self, path: Path) -> RecordedChange | None:
         """Return the change that the agent said it would make to a file, if it said."""
         edit = self.edits[path]
         before = self.before[path]
         if edit.deletes:
-            return FileChange(path, before, None)
+            return RecordedChange(path, before, None)
         text = edit.new_text(files.text_of(before))
-        return None if text is None else FileChange(path, before, files.with_text(before, text))
+        return None if text is None else RecordedChange(path, before, files.with_text(before, text))
 
 
 class EditGuard:
@@ -189,7 +189,7 @@ class EditGuard:
         conflicts += (path for path in call.edits if files.read(path) != call.before[path])
         if not conflicts:
             planned = (
-                call.expected(p) or FileChange(p, old, old) for p, old in call.before.items()
+                call.expected(p) or RecordedChange(p, old, old) for p, old in call.before.items()
             )
             call.numbers = records.add(db, session, planned, is_finished=False)
         return conflicts
@@ -222,7 +222,7 @@ class EditGuard:
             if edits or call.numbers:
                 await self._record(save)
 
-    def _knows_result(self, call: _ToolCall, edit: FileChange) -> bool:
+    def _knows_result(self, call: _ToolCall, edit: RecordedChange) -> bool:
         """Whether the session knows what the file holds after its own edit."""
         if edit.before == edit.after:
             return False
@@ -242,7 +242,7 @@ class EditGuard:
             return None
         return self._checkout
 
-    async def _side_effects(self, call: _ToolCall) -> list[FileChange]:
+    async def _side_effects(self, call: _ToolCall) -> list[RecordedChange]:
         """Return the changes to other files that happened while a command ran."""
         if not call.checkout:
             return []
@@ -252,10 +252,12 @@ class EditGuard:
             logger.warning("A command's changes were not recorded. %s", error)
             return []
         found = [
-            FileChange(path, old, files.read(path), "uncertain") for path, old in before.items()
+            RecordedChange(path, old, files.read(path), "uncertain") for path, old in before.items()
         ]
         found = [edit for edit in found if not is_credential_file(edit.path.name)]
-        found += (FileChange(path, None, None, "left_out") for path in unknown[: files.MAX_FILES])
+        found += (
+            RecordedChange(path, None, None, "left_out") for path in unknown[: files.MAX_FILES]
+        )
         return [edit for edit in found if edit.path not in call.edits]
 
     def _refuse(self, paths: Sequence[Path]) -> PermissionDecision:
@@ -281,9 +283,9 @@ class EditGuard:
         return inside(Path(path.anchor), path) or path
 
 
-def _actual_edit(call: _ToolCall, path: Path, *, worked: bool | None) -> FileChange:
+def _actual_edit(call: _ToolCall, path: Path, *, worked: bool | None) -> RecordedChange:
     """Return what a call did to a file, without what someone else has saved there since."""
-    found = FileChange(path, call.before[path], files.read(path))
+    found = RecordedChange(path, call.before[path], files.read(path))
     if worked is False and not call.command:
         expected = call.expected(path)  # it may have failed at a later file
         is_written = expected and files.is_same_but_for_whitespace(expected.after, found.after)

@@ -17,7 +17,7 @@ from parley.engine.compare.patches import FileContent
 ChangeKind = Literal["own", "uncertain", "left_out"]
 
 
-class FileChange(NamedTuple):
+class RecordedChange(NamedTuple):
     """One change to one file."""
 
     path: Path
@@ -47,7 +47,7 @@ def being_written(db: Connection, session: str, paths: Collection[Path]) -> list
 
 
 def add(
-    db: Connection, session: SessionRow, new: Iterable[FileChange], *, is_finished: bool
+    db: Connection, session: SessionRow, new: Iterable[RecordedChange], *, is_finished: bool
 ) -> list[int]:
     """Store changes for the session's current turn, and return their numbers."""
     last = db.scalar(select(func.max(edits.c.number)).filter_by(session=session.id)) or 0
@@ -72,18 +72,18 @@ def remove(db: Connection, session: str, numbers: Sequence[int]) -> None:
 
 def of_turn(
     db: Connection, session: str, turn: int, *, undone: bool | None = None
-) -> list[FileChange]:
+) -> list[RecordedChange]:
     """Return a turn's changes in order.
 
     Consecutive changes to a file are merged, if nobody else wrote in between.
     """
     query = edits.select().filter_by(session=session, turn=turn).order_by(edits.c.number)
-    found: list[FileChange] = []
+    found: list[RecordedChange] = []
     latest: dict[Path, int] = {}
     for row in db.execute(query if undone is None else query.filter_by(undone=undone)):
         before = FileContent(row.before_mode, row.before_data) if row.before_mode else None
         after = FileContent(row.after_mode, row.after_data) if row.after_mode else None
-        edit = FileChange(Path(row.path), before, after, row.kind)
+        edit = RecordedChange(Path(row.path), before, after, row.kind)
         index = latest.get(edit.path)
         if index is not None and (found[index].after, found[index].kind) == (before, edit.kind):
             found[index] = found[index]._replace(after=after)

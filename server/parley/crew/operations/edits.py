@@ -15,7 +15,7 @@ from parley.crew import requests as r
 from parley.crew import results
 from parley.crew.context import Crew
 from parley.crew.edits import files, records
-from parley.crew.edits.records import ChangeKind, FileChange
+from parley.crew.edits.records import ChangeKind, RecordedChange
 from parley.crew.errors import ConflictError
 from parley.crew.state import rows
 from parley.crew.state.rows import SessionRow
@@ -24,7 +24,7 @@ from parley.engine.compare.patches import FileContent
 
 
 async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:
-    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[FileChange]]:
+    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[RecordedChange]]:
         session = rows.find(db, request.session)
         turn = _choose_turn(records.changed_turns(db, session), request.turn, session)
         return session, turn, records.of_turn(db, session.id, turn.turn)
@@ -42,7 +42,7 @@ async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:
 async def undo(crew: Crew, request: r.Undo) -> results.Undone:
     kinds: tuple[ChangeKind, ...] = ("own", "uncertain") if request.uncertain else ("own",)
 
-    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[FileChange]]:
+    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[RecordedChange]]:
         session = rows.find(db, request.session)
         turns = records.changed_turns(db, session)
         if request.turn is None:
@@ -94,12 +94,12 @@ def _choose_turn(
     return matching[-1]
 
 
-async def _as_diff(edits: Sequence[FileChange], session: SessionRow) -> str:
+async def _as_diff(edits: Sequence[RecordedChange], session: SessionRow) -> str:
     """Format changes as a git diff.
 
     A file appears twice if someone else saved it between two of the changes.
     """
-    rounds: list[dict[str, FileChange]] = []
+    rounds: list[dict[str, RecordedChange]] = []
     for edit in edits:
         name = _name_in_diff(Path(records.display_name(edit.path, session)))
         if all(name in each for each in rounds):
@@ -121,7 +121,7 @@ def _name_in_diff(name: Path) -> str:
 
 
 async def _revert(
-    edit: FileChange, now: FileContent | None, session: SessionRow
+    edit: RecordedChange, now: FileContent | None, session: SessionRow
 ) -> FileContent | None:
     """Return a file's content with `edit` taken out and later edits kept. Raise on a conflict."""
     before = edit.before

@@ -27,7 +27,7 @@ class TodoArguments(Model):
     todos: list[Todo] = Field([], max_length=100)
 
 
-class QuestionArguments(Model):
+class AskHumanArguments(Model):
     question: MaskedText
 
 
@@ -40,7 +40,7 @@ class ExpertArguments(SpawnArguments):
     expert: Name
 
 
-class ConsultArguments(QuestionArguments):
+class ConsultArguments(AskHumanArguments):
     peer: Name = Field(description="Another session, or an expert's name.")
 
 
@@ -59,7 +59,7 @@ async def set_todos(caller: ToolCaller, arguments: TodoArguments) -> str:
 
 
 @tool("ask")  # not ask_user, a name that some agents reserve and hide
-async def ask_human(caller: ToolCaller, arguments: QuestionArguments) -> str:
+async def ask_human(caller: ToolCaller, arguments: AskHumanArguments) -> str:
     """Ask your human something that only they can tell you. It may take them hours."""
     _defer(
         caller,

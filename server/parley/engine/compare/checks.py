@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 import anyio
 
@@ -52,6 +53,7 @@ async def run_check(line: str, folder: Path, project: Path, seconds: float | Non
     began = time.monotonic()
     output = b""
     exit_code = None
+    status: Literal["passed", "failed", "timed_out"] = "failed"
     try:
         async with spawn(command, cwd=folder, env=env) as child:
             child.close_stdin()
@@ -60,9 +62,11 @@ async def run_check(line: str, folder: Path, project: Path, seconds: float | Non
                     output = (output + data)[-KEPT_BYTES:]
                 exit_code = await child.wait()
             output += child.stderr
-        status = {None: "timed_out", 0: "passed"}.get(exit_code, "failed")
+        if exit_code is None:
+            status = "timed_out"
+        elif exit_code == 0:
+            status = "passed"
     except (OSError, ValueError) as cause:
-        status = "failed"
         output = str(cause).encode(errors="replace")
     return Check(
         status=status,

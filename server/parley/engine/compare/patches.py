@@ -1,6 +1,8 @@
 """Makes and applies patches, byte for byte.
 
 Git runs only in a scratch repository of ours, so no index, hook or filter of the user's is used.
+
+In the user's folder, `git apply` could also stop halfway when a write fails.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""Starts agents ahead of need. Each waits without a prompt, serves one conversation, and ends."""
+"""Starts agents ahead of need. Each waits without a prompt, serves one conversation, and ends.
+
+A waiting agent serves one run, so that nothing carries over. Some agents also keep to their read-
+only settings only in a process's first session.
+"""
 
 import asyncio
 import math

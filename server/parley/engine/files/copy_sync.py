@@ -1,4 +1,7 @@
-"""Brings a copy of a project up to date, by writing only the files that differ."""
+"""Brings a copy of a project up to date, by writing only the files that differ.
+
+Copies are never hard links, since an agent that wrote to one would change the user's file.
+"""
 
 # A project can have 100,000 files, and pathlib would take most of the time.
 # ruff: noqa: PTH101, PTH108, PTH114, PTH115, PTH123, PTH208

@@ -1,4 +1,8 @@
-"""Loads the reviews already posted to a pull request, so that a machine with no history goes on."""
+"""Loads the reviews already posted to a pull request, so that a machine with no history goes on.
+
+A thread that a person resolved is not stored as a dismissal, since a dismissal is told to every
+reviewer, holds on every branch, and lapses when its code is touched.
+"""
 
 import json
 import time

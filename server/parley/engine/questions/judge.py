@@ -1,4 +1,7 @@
-"""The prompts of a fuse's judge, who is not told who wrote what, and the parsing of its reply."""
+"""The prompts of a fuse's judge, who is not told who wrote what, and the parsing of its reply.
+
+The judge replies in Markdown, which can be shown as it streams. Plain prose is still an answer.
+"""
 
 import json
 import random

@@ -1,4 +1,7 @@
-"""Runs one command in the sandbox, with limits on its time, memory, disk use and output."""
+"""Runs one command in the sandbox, with limits on its time, memory, disk use and output.
+
+Memory is limited by watching it: a limit on address space stops Node, Java and sanitizers.
+"""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""The one SQLite file that every Parley process of a user shares."""
+"""The one SQLite file that every Parley process of a user shares.
+
+With history off, temporary tables hide the stored ones, so that every query stays the same.
+"""
 
 import sqlite3
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Takes snapshots of a checkout's uncommitted work, without writing to the checkout or to git."""
+"""Takes snapshots of a checkout's uncommitted work, without writing to the checkout or to git.
+
+A stash or a git tree would write to the user's `.git`, and needs more than one git command.
+"""
 
 import os
 import stat

@@ -1,4 +1,8 @@
-"""Running a hub: checking its options, listening, and stopping."""
+"""Running a hub: checking its options, listening, and stopping.
+
+`websockets` alone serves it. The few pages are GETs, and the library brings a handshake timeout and
+back-pressure.
+"""
 
 import asyncio
 import logging

@@ -31,7 +31,7 @@ class SteerArguments(Arguments):
     prompt: str
 
 
-class ResumeArguments(RunArguments):
+class ResumeDebateArguments(RunArguments):
     """The arguments of `parley.debate.resume`."""
 
     run: str
@@ -59,7 +59,9 @@ async def debate(session: EditorSession, arguments: DebateArguments) -> RunResul
 
 
 @command("parley.debate.resume")
-async def resume_debate(session: EditorSession, arguments: ResumeArguments) -> RunResult | Started:
+async def resume_debate(
+    session: EditorSession, arguments: ResumeDebateArguments
+) -> RunResult | Started:
     """Continue a debate from its last finished turn. It is a new run."""
     request, folder = resume(session.runs.history, arguments.run, turns=arguments.turns)
     return await start_run(session, arguments, request, folder)

@@ -26,7 +26,7 @@ class Listed(Finding):
     uri: str
 
 
-class ListArguments(InFolder):
+class FindingsArguments(InFolder):
     """The arguments of `parley.findings`."""
 
     run: str | None = Field(None, description="List this review's instead, as they now stand.")
@@ -51,7 +51,7 @@ class AskAboutArguments(OfFinding, RunArguments):
     panel: Panel | None = None
 
 
-class FixArguments(InFolder):
+class FixWithArguments(InFolder):
     """The arguments of `parley.fixWith`."""
 
     findings: list[str] = Field([], description="Ids. Every open finding when empty.")
@@ -61,7 +61,7 @@ class FixArguments(InFolder):
 
 
 @command("parley.findings")
-async def findings(session: EditorSession, arguments: ListArguments) -> list[Listed]:
+async def findings(session: EditorSession, arguments: FindingsArguments) -> list[Listed]:
     """List the open findings of this line of work, the best supported first, then the changed."""
     project, project_findings = await project_and_findings(session, arguments)
     copied = None
@@ -148,7 +148,7 @@ async def ask_about(session: EditorSession, arguments: AskAboutArguments) -> Run
 
 
 @command("parley.fixWith")
-async def fix_with(session: EditorSession, arguments: FixArguments) -> Handover:
+async def fix_with(session: EditorSession, arguments: FixWithArguments) -> Handover:
     """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
     if arguments.agent:
         session.editor.require_trust()

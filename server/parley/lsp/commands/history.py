@@ -19,7 +19,7 @@ from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, EditorSession, command
 
 
-class ListArguments(Arguments):
+class RunsArguments(Arguments):
     """The arguments of `parley.runs`."""
 
     all: bool = Field(False, description="False lists only the newest 50.")
@@ -68,7 +68,7 @@ class Report(Model):
 
 
 @command("parley.runs")
-async def runs(session: EditorSession, arguments: ListArguments) -> list[RunSummary]:
+async def runs(session: EditorSession, arguments: RunsArguments) -> list[RunSummary]:
     """List the workspace's runs, newest first."""
     editor = session.editor
     await recover(editor.database)
@@ -122,13 +122,13 @@ async def delete_run(session: EditorSession, arguments: DeleteArguments) -> list
 
     delete(session.editor.database, [arguments.run])
     session.findings.reload()
-    return await runs(session, ListArguments())
+    return await runs(session, RunsArguments())
 
 
 @command("parley.report")
 async def show_report(session: EditorSession, arguments: ReportArguments) -> Report:
     """Open a run's Markdown report."""
-    run = arguments.run or next((each.run for each in await runs(session, ListArguments())), None)
+    run = arguments.run or next((each.run for each in await runs(session, RunsArguments())), None)
     if run is None:
         raise UsageError("There are no runs here yet.")
     result = session.runs.result(run)

@@ -7,7 +7,7 @@ from parley.core.model import Model
 from parley.core.text import printable
 from parley.engine.reporting import phrases
 from parley.engine.results import Finding, Posting, PullSummary, ReviewResult
-from parley.lsp.commands.history import ListArguments, runs
+from parley.lsp.commands.history import RunsArguments, runs
 from parley.lsp.commands.review import checkout_of
 from parley.lsp.session import Arguments, EditorSession, InFolder, command
 
@@ -95,7 +95,7 @@ async def _review(session: EditorSession, run: str | None) -> ReviewResult:
     if run:
         candidates = [run]
     else:
-        past = await runs(session, ListArguments(all=True))
+        past = await runs(session, RunsArguments(all=True))
         candidates = [each.run for each in past if each.kind == "review"]
     for candidate in candidates:
         result = session.runs.result(candidate)

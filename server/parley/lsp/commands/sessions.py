@@ -31,7 +31,7 @@ class OfSession(InFolder):
     id: str = Field(description="An id, the start of one, or `latest`.")
 
 
-class ResumeArguments(OfSession):
+class ResumeSessionArguments(OfSession):
     """The arguments of `parley.sessions.resume`."""
 
     into: str | None = Field(None, description="The target in which to go on instead.")
@@ -68,7 +68,9 @@ async def preview(session: EditorSession, arguments: OfSession) -> Preview:
 
 
 @command("parley.sessions.resume")
-async def resume_session(session: EditorSession, arguments: ResumeArguments) -> resume.Resumption:
+async def resume_session(
+    session: EditorSession, arguments: ResumeSessionArguments
+) -> resume.Resumption:
     """Get the command that goes on with a conversation, for the client to start in a terminal."""
     session.editor.require_trust()
     catalog = SessionCatalog(session.editor.folder(arguments.uri))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from parley.core.text import split_lines
 from parley.core.tracking import Passage, Span, TextChange, fills_its_lines
@@ -25,7 +25,7 @@ def span_of(finding: Finding) -> Span | None:
     )
 
 
-def position_fields(span: Span) -> dict[str, int]:
+def position_fields(span: Span) -> dict[str, Any]:
     """Convert a span to the position fields of a `Finding`, which count from 1."""
     names = ("start_line", "start_column", "end_line", "end_column")
     return {name: value + 1 for name, value in zip(names, span, strict=True)}
