@@ -19,7 +19,8 @@ class Client:
     def __init__(self, folder: Path, *argv: str) -> None:
         self._child = psutil.Popen(argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.process = psutil.Process(self._child.pid)
-        self._input, self._output = self._child.stdin, self._child.stdout
+        self._input = self._child.stdin
+        self._output = self._child.stdout
         self._requests = 0
 
     def __enter__(self) -> Self:

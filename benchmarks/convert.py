@@ -74,7 +74,8 @@ def measure(command: list[str], pack: Path) -> tuple[float, float, int, int]:
         copy = shutil.copytree(pack, Path(scratch, "pack"), symlinks=True)
         before = sum(file.is_file() for file in copy.rglob("*"))
         env = {"PATH": os.environ["PATH"], "HOME": scratch, "PARLEY_HOME": f"{scratch}/parley"}
-        start, used = time.perf_counter(), cpu()
+        start = time.perf_counter()
+        used = cpu()
         done = subprocess.run(command, cwd=copy, env=env, capture_output=True, check=False)
         wall, used = time.perf_counter() - start, cpu() - used
         return wall, used, sum(file.is_file() for file in copy.rglob("*")) - before, done.returncode

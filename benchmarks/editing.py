@@ -12,7 +12,9 @@ from benchmarks.clients import Lsp
 from tests.support.impostors import Impostors
 from tests.support.scripted import Agents
 
-LINES, FINDINGS, REQUESTS = 10_000, 500, 1000
+LINES = 10_000
+FINDINGS = 500
+REQUESTS = 1000
 PAUSE_SECONDS = 0.003
 # A reviewer that writes 20 findings a second, about another file.
 WRITER = 'while read -r line; do printf "%s\\n" "$line"; sleep 0.05; done < "$0"; exec sleep 600'
@@ -53,7 +55,8 @@ def _edits(bench: Bench, lsp: Lsp, uri: str) -> None:
         lsp.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})
         lsp.request("textDocument/hover", {"textDocument": {"uri": uri}, "position": _at(0)})
 
-    moved, published = [], []
+    moved = []
+    published = []
     for version in range(1, 101):
         moved.append(milliseconds(partial(edit, version)))
         published.append(moved[-1] + milliseconds(partial(lsp.diagnostics, uri, FINDINGS)))
@@ -67,7 +70,8 @@ def main(bench: Bench) -> None:
     )  # a menu of twelve agents, at the end of a long PATH
     folders = [bench.home / str(number) for number in range(20)]
     os.environ["PARLEY_AGENT_PATH"] = os.pathsep.join(map(str, [*folders, bench.home / "bin"]))
-    file, other = bench.source(LINES), bench.source(2000)
+    file = bench.source(LINES)
+    other = bench.source(2000)
     Agents(bench.home).add("reviewer", bench.findings(file, FINDINGS))
     (bench.home / "reply").write_text(bench.findings(other, 400))
     with (bench.home / "parley/config.toml").open("a") as config:

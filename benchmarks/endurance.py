@@ -7,7 +7,8 @@ from benchmarks.clients import Lsp
 from tests.support.impostors import Impostors
 from tests.support.scripted import Agents
 
-RUNS, STEP = 1000, 250
+RUNS = 1000
+STEP = 250
 
 
 def main(bench: Bench) -> None:
@@ -28,5 +29,6 @@ def main(bench: Bench) -> None:
             if number % STEP == 0:
                 lsp.settle()
                 server = lsp.process
-                megabytes, children = server.memory_info().rss / 10**6, server.children(True)
+                megabytes = server.memory_info().rss / 10**6
+                children = server.children(True)
                 row(f"{number} runs", f"{megabytes:.1f}", str(server.num_fds()), str(len(children)))

@@ -26,7 +26,9 @@ from parley.hub.client.connection import HubConnection
 from parley.hub.signed_documents import MessageBody
 from tests.support.hub import Hub, postgres
 
-SENDERS, ROOMS, IDLE = 50, 5, 1000
+SENDERS = 50
+ROOMS = 5
+IDLE = 1000
 MESSAGES = 500  # from each sender, in each part
 PACED_RATE = 2500  # half of the target
 
@@ -41,11 +43,9 @@ async def join(
 
 
 async def open_room(hub: Hub) -> tuple[str, str]:
-    owner, salt, ticket = (
-        crypto.Identity(crypto.new_key()),
-        crypto.random_token(),
-        crypto.random_token(),
-    )
+    owner = crypto.Identity(crypto.new_key())
+    salt = crypto.random_token()
+    ticket = crypto.random_token()
     room = wire.room_id(owner.id, salt)
     async with hub.connection(owner) as connection:
         await connection.send(wire.CreateCall(salt=salt, grant=b"-"))
@@ -57,7 +57,8 @@ async def open_room(hub: Hub) -> tuple[str, str]:
 
 
 def posts(identity: crypto.Identity, room: str) -> list[wire.PostCall]:
-    content, key = MessageBody(kind="text", text="x" * 200), crypto.new_key()
+    content = MessageBody(kind="text", text="x" * 200)
+    key = crypto.new_key()
     return [
         wire.PostCall(
             room=room, id=name, epoch=0, body=identity.encrypt_message(content, key, room, 0, name)
@@ -95,7 +96,8 @@ async def load(hub: Hub, rate: float | None) -> None:
             connection, identity = await join(stack, hub, *rooms[number % ROOMS])
             work.append(send(number, connection, posts(identity, rooms[number % ROOMS][0])))
         process = psutil.Process(hub.process.pid)
-        cpu, began = sum(process.cpu_times()[:2]), time.monotonic()
+        cpu = sum(process.cpu_times()[:2])
+        began = time.monotonic()
         await asyncio.gather(*work)
         wall, cpu = time.monotonic() - began, sum(process.cpu_times()[:2]) - cpu
     centiles = statistics.quantiles(delays, n=100)

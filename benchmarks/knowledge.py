@@ -80,7 +80,8 @@ def wiki(home: Path, size: int) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["PARLEY_HOME"], home = scratch, Path(scratch)
+        os.environ["PARLEY_HOME"] = scratch
+        home = Path(scratch)
         MODELS.mkdir(parents=True, exist_ok=True)
         (home / "models").symlink_to(MODELS, target_is_directory=True)
         embeddings.LOAD_WAIT_SECONDS = 300

@@ -54,7 +54,8 @@ def _store(bench: Bench, files: list[Path]) -> None:
 
 
 def _finding(claim: dict[str, str], lines: list[str]) -> Finding:
-    line, message = int(claim["line"]) - 1, claim["message"]
+    line = int(claim["line"]) - 1
+    message = claim["message"]
     sources = ["a", "b", "c"][: 1 + line % 3]
     return Finding.model_validate(
         {

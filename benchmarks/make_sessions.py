@@ -424,7 +424,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     args = parser.parse_args()
 
-    home, project = args.home.resolve(), str(args.project.resolve())
+    home = args.home.resolve()
+    project = str(args.project.resolve())
     if not 0 < args.scale < math.inf:
         parser.error("--scale must be a positive number")
     if len(claude_slug(f"{project}/docs")) > SLUG_LIMIT:

@@ -110,7 +110,8 @@ class Contest:
             time.sleep(self.delays.get("judge" if is_later else request.vendor, 0))
             return Script(later if is_later else first)
 
-        self.model.script, self.model.requests = script, []
+        self.model.script = script
+        self.model.requests = []
         return file
 
     def _baseline(self, operation: str, file: Path) -> None:

@@ -42,7 +42,8 @@ Job = Callable[[], object]  # what it returns is true if the work was done
 def _reviewed(bench: Bench, findings: int) -> tuple[str, str]:
     """A file that grows with its findings, and a reviewer's reply about it."""
     file = bench.source(findings * LINES_A_FINDING)
-    text, reply = file.read_text(), bench.findings(file, findings)
+    text = file.read_text()
+    reply = bench.findings(file, findings)
     file.unlink()
     return text, reply
 
@@ -95,7 +96,8 @@ def merging(bench: Bench, size: int) -> Job:
 def following(bench: Bench, size: int) -> Job:
     text, reply = _reviewed(bench, size)
     claims = _claims(reply)
-    findings, new = _findings(text, claims)(), _edited(text, claims[::2])
+    findings = _findings(text, claims)()
+    new = _edited(text, claims[::2])
     return lambda: (
         sum(code == "same" for _, code in move_findings(findings, text, new)) == size // 2
     )
@@ -137,7 +139,8 @@ def permissions(bench: Bench, size: int) -> Job:
     def rules() -> list[str]:
         return [f"Bash(make {bench.chance.getrandbits(32):x})" for _ in range(size)]
 
-    text, added = "// Mine.\n" + json.dumps({"allow": rules()}, indent=4), rules()
+    text = "// Mine.\n" + json.dumps({"allow": rules()}, indent=4)
+    added = rules()
 
     def job() -> bytes:
         file = SettingsFile("settings.json", text.encode())

@@ -43,7 +43,8 @@ def measure(contenders: dict[str, Callable[[], object]], rounds: int, server: Se
     cpu = dict.fromkeys(contenders, 0.0)
     for _ in range(rounds):
         for name, action in contenders.items():
-            spent, began = cpu_seconds(), time.perf_counter()
+            spent = cpu_seconds()
+            began = time.perf_counter()
             action()
             walls[name].append((time.perf_counter() - began) * 1000)
             cpu[name] += (cpu_seconds() - spent) * 1000 / rounds
@@ -66,7 +67,8 @@ def compare(manifest: dict[str, Any], par: Path | None, rounds: int) -> None:
     from parley.engine.sessions.fit_to_budget import fit
     from parley.engine.sessions.index import index_file
 
-    project, largest = Path(manifest["project"]), manifest["largest"]
+    project = Path(manifest["project"])
+    largest = manifest["largest"]
     os.chdir(project)
     listing = command(PARLEY, "resume", "--list")
     expected = sum(manifest["counts"].values())
@@ -115,7 +117,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20, help="default: 20")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        home, project = Path(scratch, "home"), Path(scratch, "project")
+        home = Path(scratch, "home")
+        project = Path(scratch, "project")
         project.mkdir()
         maker = str(Path(__file__).with_name("make_sessions.py"))
         made = command(sys.executable, maker, str(home), str(project), "--scale", args.scale)()

@@ -64,7 +64,8 @@ def _batches(bench: Bench) -> None:
 
 
 def _straggler(bench: Bench) -> None:
-    shown, finished = [], []
+    shown = []
+    finished = []
     for _ in range(bench.rounds):
         argv = ["review", bench.source(50).name]
         terminal = pexpect.spawn(

@@ -89,8 +89,8 @@ def no_update_stops_the_bot(telegram: TelegramChannel, text: str, content: dict[
 
     sender = {"from": {"id": 7, "is_bot": False, "first_name": text}}
     message = {"message_id": 1, "date": 1, "chat": {"id": 7, "type": "private"}, "text": text}
-    if update := telegram._parsed({"update_id": 1, "message": message | sender | content}):
-        asyncio.run(telegram._take(update, hear))
+    if update := telegram._parse({"update_id": 1, "message": message | sender | content}):
+        asyncio.run(telegram._handle(update, hear))
 
 
 if __name__ == "__main__":

@@ -106,11 +106,13 @@ def moves(replies: list[str]) -> None:
 def edits(servers: dict[str, Any], name: str, new: dict[str, Any] | None, data: Any) -> None:
     """Whatever the layout, an edit changes its own entry, and keeps every comment."""
     path = data.draw(st.sampled_from(["a.toml", "a.json"]))
-    syntax, values = toml if path == "a.toml" else jsonc, {"servers": servers}
+    syntax = toml if path == "a.toml" else jsonc
+    values = {"servers": servers}
     if syntax is toml:
         text, ends = tomlkit.dumps(values), ["\n", " # it's \"\n", "\n\n# [servers.a]\n"]
     else:
-        text, ends = json.dumps(values, indent=1), ["\n", "", ' // "}\n', " /* , */ "]
+        text = json.dumps(values, indent=1)
+        ends = ["\n", "", ' // "}\n', " /* , */ "]
     text = "".join(line + data.draw(st.sampled_from(ends)) for line in text.split("\n"))
     with suppress(UsageError):  # tomlkit can write what TOML 1.0 does not have
         parse_settings(path, text)

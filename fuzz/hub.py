@@ -125,7 +125,8 @@ def fuzz_letters():
             sealed = standing.grant and crypto.seal(standing.grant, store.identity.id)
             news.standings[room] = standing.model_copy(update={"grant": sealed})
         for seq, epoch, name, content in posted:
-            context, body = (ROOM, str(epoch), OTHER.id, name), json.dumps(content).encode()
+            context = (ROOM, str(epoch), OTHER.id, name)
+            body = json.dumps(content).encode()
             signed = OTHER._key.sign(crypto._label(MessageBody.purpose, *context) + body).signature
             box = crypto.encrypt(key, signed + body, *context)
             envelope = wire.Envelope(seq=seq, sender=OTHER.id, id=name, epoch=epoch, body=box)

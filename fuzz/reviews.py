@@ -138,7 +138,8 @@ def sarif(log: object, cut: int) -> None:
 @fuzz
 @given(CODE, CODE, CODE, CODE, st.none() | st.integers(1, 9), st.booleans())
 def quotes(before: str, code: str, after: str, other: str, line: int | None, is_true: bool) -> None:
-    text, quote = before + code + after, code if is_true else other
+    text = before + code + after
+    quote = code if is_true else other
     claim = Claim("1", "r", "Odd.", quote=quote, start_line=line, replacement=other)
     (finding,) = findings_of(text, [claim])
     for later in (text, other + text, before + other + after):
@@ -201,7 +202,8 @@ def edits(text: str, changes: list[tuple[types.Range, str]], encoding: str) -> N
     for line in range(len(document.lines)):
         document.marks[line] = document.regions[line] = whole_lines(document.lines, line, line)
     for where, typed in changes:
-        span, lines = document.span(where), document.lines
+        span = document.span(where)
+        lines = document.lines
         start = sum(map(len, lines[: span.line])) + span.column
         text = text[:start] + well_formed(typed) + text[start + len(span.text(lines)) :]
         document.edit(types.TextDocumentContentChangePartial(range=where, text=typed))

@@ -6,7 +6,8 @@ import sys
 
 from bootstrap import ROOT, uv
 
-npm, node = shutil.which("npm"), shutil.which("node")
+npm = shutil.which("npm")
+node = shutil.which("node")
 # The extension's build script is TypeScript, which Node runs as it is from 22.18.
 CHECK = "process.exit(process.features.typescript ? 0 : 1)"
 if not (npm and node) or subprocess.call([node, "--eval", CHECK]):

@@ -55,7 +55,8 @@ class Types:
     """Some Python types as JSON, and the models that they refer to, which `page` describes."""
 
     def __init__(self, mode: JsonSchemaMode, roots: Mapping[str, Any], page: str) -> None:
-        self.is_input, self.page = mode == "validation", page
+        self.is_input = mode == "validation"
+        self.page = page
         inputs = [(name, mode, TypeAdapter(root)) for name, root in roots.items()]
         schemas, shared = TypeAdapter.json_schemas(inputs, schema_generator=_WithBases)
         self.roots = {name: schema for (name, _), schema in schemas.items()}
@@ -216,7 +217,8 @@ def main() -> int:
     check = parser.parse_args().check
     stale = []
     for name, page in PAGES.items():
-        file, text = FOLDER / f"{name}.md", "\n\n".join(filter(None, [NOTICE, *page()])) + "\n"
+        file = FOLDER / f"{name}.md"
+        text = "\n\n".join(filter(None, [NOTICE, *page()])) + "\n"
         if not check:
             FOLDER.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8", newline="\n")
