@@ -192,6 +192,57 @@ def test_an_override_holds_the_users_text_that_it_hides(project):
     assert run(lay(project, {"AGENTS.md": "Edited."}), dry_run=True).changes
 
 
+def test_an_override_keeps_its_copy_when_the_user_adds_to_it(project):
+    run(lay(project, {"CLAUDE.md": "Hi.", "AGENTS.md": "Mine."}), "codex", "copilot")
+    added = text(project, "AGENTS.override.md") + "More.\n"
+    assert run(lay(project, {"AGENTS.override.md": added})).changes == []
+
+
+def test_the_users_own_override_goes_on_hiding_the_usual_file(project):
+    files = {"CLAUDE.md": "Hi.", "AGENTS.md": "Hidden.", "AGENTS.override.md": "Mine."}
+    run(lay(project, files), "codex", "copilot")
+    assert run(project).changes == []
+    assert "Hidden." not in text(project, "AGENTS.override.md")
+
+
+def test_an_override_that_is_being_removed_is_not_warned_of(project):
+    run(lay(project, {"CLAUDE.md": "Hi."}), "codex", "copilot")
+    result = run(lay(project, {LOCK: None}), "codex")
+    assert not (project / "AGENTS.override.md").exists()
+    assert warnings(result, "codex", "CLAUDE.md") == ""
+
+
+@pytest.mark.parametrize(
+    ("target", "ignored", "usual"),
+    [
+        ("codex", "AGENTS.override.md", "AGENTS.md"),
+        ("cursor", ".cursor", "AGENTS.md"),
+        ("gemini", ".gemini/", "GEMINI.md"),
+    ],
+)
+def test_instructions_do_not_move_to_a_file_that_git_ignores(project, target, ignored, usual):
+    result = run(lay(project, {"CLAUDE.md": "Hi.", ".gitignore": ignored}), target, "copilot")
+    assert "Hi." in text(project, usual)
+    assert "read twice" in warnings(result, "copilot", "CLAUDE.md")
+
+
+@pytest.mark.parametrize(
+    ("more", "is_same"),
+    [
+        ({}, True),
+        ({"env": {}, "trust": True}, True),
+        ({"args": ["--other"]}, False),
+        ({"command": "another"}, False),
+    ],
+)
+def test_a_server_that_the_user_has_set_up_alike_is_no_conflict(project, more, is_same):
+    theirs = servers(db={"command": "db"} | more)
+    lay(project, {".cursor/mcp.json": servers(db={"command": "db"}), ".mcp.json": theirs})
+    result = run(project, "claude", source="cursor")
+    assert (not result.conflicts) == is_same
+    assert text(project, ".mcp.json") == theirs
+
+
 def test_a_private_file_is_not_copied_to_avoid_a_repeat(project):
     files = {"CLAUDE.md": "Hi.", "AGENTS.md": "Mine.", ".gitignore": "AGENTS.md"}
     result = run(lay(project, files), "codex", "copilot")

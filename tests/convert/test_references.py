@@ -70,3 +70,12 @@ def test_what_a_plugin_may_provide_is_a_warning_until_it_is_declared(project):
     assert problems(project, "Then /figma:export") == [("warning", "CLAUDE.md", 2, None)]
     declared = {".parley.toml": '[convert]\nexternal = ["/figma:*"]'}
     assert problems(project, "Run /figma:export", **declared) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "severity"),
+    [("Use /dex.", "warning"), ("Run /db:rollback.", "error"), ("Run /invoces.", "error")],
+)
+def test_a_plugin_that_the_project_turns_on_may_provide_a_name(project, text, severity):
+    settings = {".claude/settings.json": '{"enabledPlugins": {"dex@dex": true}}'}
+    assert [found[0] for found in problems(project, text, **settings)] == [severity]

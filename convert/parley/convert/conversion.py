@@ -111,7 +111,9 @@ class Conversion:
         """Convert every item for every target, in memory."""
         earlier = self.lock.targets_of(self.pack.source.name)
         all_targets = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = ConversionJob(self.pack, targets, all_targets, self._servers(), UNCHOSEN in earlier)
+        job = ConversionJob(
+            self.pack, targets, all_targets, self._servers(), UNCHOSEN in earlier, self.lock.entries
+        )
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)

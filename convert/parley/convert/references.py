@@ -272,12 +272,20 @@ class ReferenceIndex:
             return True  # a subfolder has commands and subagents that were not read
         if suggestion:
             return False
+        if self._may_be_from_a_plugin(reference):
+            return True
         is_guide = item.kind != "instructions" and _GUIDE.search(
             f"{item.name.replace('-', ' ')}. {item.description}"
         )
         # A plugin runs in other people's projects, so only its own files must be here.
         is_own = reference.kind == "file" and not reference.name.startswith(self.pack.source.home)
         return bool(is_guide or (item.full_name and not is_own))
+
+    def _may_be_from_a_plugin(self, reference: Reference) -> bool:
+        """Whether the pack's settings turn on plugins, and the name could be one of theirs."""
+        if reference.kind == "file" or re.split("[:/]", reference.name)[0] in self._namespaces:
+            return False
+        return any(item.name == "enabledPlugins" for item in self.pack.items_of("other"))
 
     def _is_external(self, reference: Reference) -> bool:
         """Whether a name is built in, a placeholder, or declared as provided by something else."""

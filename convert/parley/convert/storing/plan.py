@@ -251,6 +251,8 @@ class WritePlan:
         # A power cut can leave a new file empty.
         if current is None or contents.is_from_par or ours or (entry and before == b""):
             return "write"
+        if not entry and _has_same_server(contents, output):
+            return "leave"
         what = (
             ".".join(output.keys)
             if isinstance(output, SettingOutput)
@@ -294,6 +296,25 @@ class WritePlan:
         if shared and change.before is not None:
             mode = file.stat().st_mode & 0o777
         replace_file(file, change.after, mode, durable=shared)
+
+
+def _has_same_server(contents: Container, output: Output) -> bool:
+    """Whether the user has set up this very server, if only with switches of their own."""
+    if not (isinstance(contents, SettingsContainer) and isinstance(output, SettingOutput)):
+        return False
+    theirs = contents.at(output.keys)
+    if not (output.keeps_additions and isinstance(theirs, dict)):
+        return False
+    theirs = {
+        key: value
+        for key, value in theirs.items()
+        if key in output.value or not (isinstance(value, bool) or key == _APPROVALS)
+    }
+    return _without_defaults(theirs) == _without_defaults(output.value)
+
+
+def _without_defaults(server: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in server.items() if value not in ("stdio", [], {})}
 
 
 def _could_be_ours(path: str, part: str, data: bytes | None) -> bool:

@@ -107,11 +107,18 @@ class InstructionPlaces:
         instruction_format = target.spec.instructions
         if not paths or pack.is_source(paths[0]):
             return True
+        others = [path for path in paths if path not in self._shared]
+        others += [f"{folder}/" for folder in target.rules]
+        if not others:
+            return False
+        if pack.tree.is_ignored(others[0]) and not pack.tree.is_ignored(paths[0]):
+            return False  # a teammate's clone would no longer have the instructions
         if instruction_format.override and pack.tree.exists(paths[0]):
             # The override hides the usual file, so it must be safe to copy that into it.
             return not pack.tree.why_private(
                 paths[0], join(self.folder, instruction_format.override)
             )
-        if self.folder and instruction_format.fallback and users_text(pack, target.instructions[0]):
-            return False  # with the usual file at the root, it does not look for its fallback
-        return bool(set(paths) - self._shared or target.rules)
+        if self.folder and instruction_format.fallback:
+            # With the usual file at the root, it does not look for its fallback.
+            return not users_text(pack, target.instructions[0])
+        return True

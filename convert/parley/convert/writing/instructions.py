@@ -86,8 +86,11 @@ class _InstructionFile:
     def _overridden_text(self) -> str:
         """The user's text in the usual file, if this file is an override that would hide it."""
         override = self.readers[0].spec.instructions.override
-        if not override or self.path != join(self.folder, override) or self.users_text.strip():
+        if not override or self.path != join(self.folder, override):
             return ""
+        is_generated = any(entry.created for entry in self.job.written.get(self.path, {}).values())
+        if self.users_text.strip() and not is_generated:
+            return ""  # the user made it, to hide the usual file
         usual = self.places.files_of(self.readers[0])[0]
         return "" if self.pack.is_source(usual) else users_text(self.pack, usual).strip("\n")
 
@@ -267,7 +270,8 @@ class _InstructionFile:
         if not instruction_format.override:
             return
         override = self.tree.path_beside(path, instruction_format.override)
-        if path != override and self.tree.is_file(override):
+        will_go = override in self.job.written and not users_text(self.pack, override)
+        if path != override and self.tree.is_file(override) and not will_go:
             report.mark_adapted(
                 "", f"{override} is read instead for as long as it exists", warning=True
             )

@@ -10,6 +10,7 @@ from parley.convert.pack import Item, Note, Pack, Status, why_dropped
 from parley.convert.secret_free import is_secret_free_text, is_secret_free_value
 from parley.convert.secrets import mask_secrets
 from parley.convert.spec import ConfigSpec
+from parley.convert.storing.lock_file import LockEntries
 from parley.convert.storing.outputs import SIGNATURE, FileOutput, Output
 from parley.convert.storing.plan import WantedOutputs
 from parley.core.secrets import find_secrets
@@ -32,6 +33,7 @@ class ConversionJob:
     all_targets: list[Layout]  # those of earlier runs too, as they read the same shared files
     servers: list[str]  # the names of the MCP servers that the targets will have
     keeps_usual_files: bool  # nobody chose the targets, so other tools may rely on AGENTS.md
+    written: LockEntries  # by earlier runs
     wanted: WantedOutputs = field(default_factory=dict)
     reports: list["ItemReport"] = field(default_factory=list)
     _masked: dict[str, str] = field(default_factory=dict)
