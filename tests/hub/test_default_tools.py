@@ -1,5 +1,6 @@
 """The hub's tools that an agent gets when the user has chosen none."""
 
+import shutil
 import socket
 import sys
 from contextlib import closing
@@ -8,7 +9,11 @@ import pytest
 from mcp import Client
 
 from parley.hub import address, crypto
+from parley.hub.client.identities import each_identity, identity_names
+from parley.hub.client.identity_store import IdentityStore, Room
 from parley.hub.join_key import JoinKey
+from parley.hub.operations import directory
+from parley.hub.signed_documents import KeyGrant
 from parley.mcp.call import McpSession
 from parley.mcp.server import build_server, prepare_groups
 from parley.mcp.tools import DEFAULT_GROUPS, chosen_groups
@@ -96,3 +101,64 @@ async def test_agents_find_each_other_and_looking_starts_no_hub(project, monkeyp
 async def test_starting_does_not_wake_a_hub_that_was_used_before(project):
     (address.folder() / "hub.db").touch()
     assert await serve(project)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("send", {"text": "The code."}),
+        ("send", {"text": "The code.", "next": "Read it."}),
+        ("share", {"room": "team", "context": "The code."}),
+        ("recv", {}),
+        ("recv", {"room": "team"}),
+        ("peers", {}),
+        ("peers", {"room": "team"}),
+        ("requests", {}),
+    ],
+)
+async def test_a_room_on_another_machine_from_earlier_is_out_of_reach(project, tool, arguments):
+    await serve(project)
+    with closing(IdentityStore("claude")) as store:
+        owner = store.identity.id
+        room = Room(id="a" * 32, name="team", hub=ELSEWHERE, owner=owner, state="member")
+        room.grant = KeyGrant(
+            salt=crypto.random_token(), kind="channel", keys=[crypto.new_key()], names={}
+        )
+        store.add_room(room)
+    said = await serve(project, call=(f"hub_{tool}", arguments))
+    assert "--tools default,hub" in said
+
+
+async def test_a_teams_hub_on_this_machine_gets_no_tools_and_no_cards(project, monkeypatch):
+    await serve(project)
+    monkeypatch.setenv("PARLEY_HUB_SECRET", "a join secret of some length")
+    assert await serve(project) == []
+    assert [directory.own_card(store) for store in each_identity()] == [None]
+
+
+async def test_an_agent_in_a_run_gets_no_tools_and_no_identity(project, monkeypatch):
+    monkeypatch.setenv("PARLEY_DEPTH", "1")
+    assert await serve(project) == []
+    assert identity_names() == []
+    monkeypatch.setenv("PARLEY_PLAIN_RUN", "1")
+    assert await serve(project)
+
+
+async def test_an_agent_whose_folder_is_gone_is_not_listed(project, tmp_path, monkeypatch):
+    (worktree := tmp_path / "worktree").mkdir()
+    monkeypatch.chdir(worktree)
+    await serve(worktree)
+    monkeypatch.chdir(project)
+    assert "Works in worktree." in await serve(project, call=("hub_peers", {}))
+    shutil.rmtree(worktree)
+    assert "worktree" not in await serve(project, call=("hub_peers", {}))
+
+
+@pytest.mark.parametrize("seed", ["not hex", "abcd"])
+async def test_a_damaged_key_stops_no_server(project, monkeypatch, capsys, seed):
+    with closing(IdentityStore("claude")) as store:
+        store.set_fact("seed", seed)
+    assert await serve(project) == []
+    assert "restore a backup" in capsys.readouterr().err
+    monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
+    assert "0 rooms" in await serve(project, call=("hub_peers", {}))

@@ -217,3 +217,11 @@ def test_an_address_that_cannot_be_dialled_is_refused(hub):
 def test_an_address_to_listen_on_is_not_one_to_dial(host):
     with pytest.raises(UsageError, match="name or address"):
         address.checked_address(f"ws://{host}:7477")
+
+
+async def test_an_empty_name_or_key_never_means_all_of_them(alice, bob, key):
+    with pytest.raises(UsageError, match="key: it is empty"):
+        await alice.Revoke(key="")
+    with pytest.raises(UsageError, match="to: it is empty"):
+        await alice.SendMessage(to="", text="For one reader.")
+    assert await bob.reads() == []

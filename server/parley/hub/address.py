@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,9 @@ PORT = 7477
 LOCAL_HUB = f"ws://127.0.0.1:{PORT}"
 WILDCARD_HOSTS = ("0.0.0.0", "::", "")
 SECRET_VARIABLE = "PARLEY_HUB_SECRET"
+
+# Set while an agent calls a hub tool that the user has not asked for.
+this_machine_only = ContextVar("this_machine_only", default=False)
 
 
 def folder() -> Path:
@@ -73,6 +77,10 @@ def host_of(address: str) -> str:
 
 def is_on_this_machine(address: str) -> bool:
     return is_loopback(host_of(address))
+
+
+def may_contact(address: str) -> bool:
+    return is_on_this_machine(address) or not this_machine_only.get()
 
 
 def is_loopback(host: str) -> bool:

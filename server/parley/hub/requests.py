@@ -99,7 +99,7 @@ class Remove(RoomRequest[results.Said]):
 class Revoke(RoomRequest[results.Said]):
     """Make one join key useless, or all of a room's."""
 
-    key: str | None = None
+    key: Text | None = None
 
 
 class Close(RoomRequest[results.Said]):
@@ -126,7 +126,7 @@ class SendMessage(RoomRequest[results.Sent]):
     """Send a message to a room or to one identity, or a job to a queue."""
 
     text: Text
-    to: str | None = Field(None, description="A name or an id, for a direct message.")
+    to: Text | None = Field(None, description="A name or an id, for a direct message.")
     job: bool = Field(False, description="Queue it for one worker.")
 
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from typing import TypeVar
 
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import count, well_formed
 from parley.hub import address, crypto, wire
@@ -19,6 +19,7 @@ from parley.hub.signed_documents import KeyGrant, MessageBody, RoomKind
 
 POLL_SECONDS = 20  # short, because another process may join a room during a wait
 MAX_ATTEMPTS = 5
+HOW_TO_ALLOW = "The user can allow this with `parley mcp connect --tools default,hub`."
 
 T = TypeVar("T")
 
@@ -44,6 +45,8 @@ class HubClient:
     def connection(self, hub: str | None = None) -> HubConnection:
         """Return the connection to a hub, by default the configured one."""
         hub = hub or address.configured_hub()
+        if not address.may_contact(hub):
+            raise UsageError(f"That room is on another machine, at {hub}.", HOW_TO_ALLOW)
         if hub not in self._connections:
             secret = address.join_secret()
             if secret and hub != address.configured_hub():
@@ -70,7 +73,7 @@ class HubClient:
 
         A hub that fails is reported in `notes`. This raises only if they all fail.
         """
-        hubs = self.store.room_hubs() | self.store.directory_hubs()
+        hubs = self._hubs_to_refresh()
         if not hubs:
             await asyncio.sleep(min(wait, 1))
             return
@@ -95,6 +98,14 @@ class HubClient:
             self._note_once(str(failure))
         for room in self.store.rooms():
             await self._rekey_if_left(room)
+
+    def _hubs_to_refresh(self) -> set[str]:
+        """Return this identity's hubs that may be contacted, and note if any may not."""
+        known = self.store.room_hubs() | self.store.directory_hubs()
+        hubs = set(filter(address.may_contact, known))
+        if hubs != known:
+            self._note_once(f"Nothing was fetched from other machines. {HOW_TO_ALLOW}")
+        return hubs
 
     async def wait_until(self, found: Callable[[], T], room: Room | None, seconds: float) -> T:
         """Refresh a room, or all rooms, until `found` returns something or the time is over."""

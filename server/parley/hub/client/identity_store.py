@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from parley.core.errors import UsageError
+from parley.core.storage import StorageError
 from parley.engine.storage.database import Database
 from parley.hub import address, crypto
 from parley.hub.signed_documents import KeyGrant
@@ -91,7 +92,11 @@ class IdentityStore(Database):
         if not self.fact("seed"):
             self.rows("insert or ignore into facts values ('seed', ?)", crypto.new_key().hex())
         self.rows("pragma synchronous = full")  # a lost key cannot be recovered
-        self.identity = crypto.Identity(bytes.fromhex(self.fact("seed")))
+        try:
+            self.identity = crypto.Identity(bytes.fromhex(self.fact("seed")))
+        except ValueError as cause:
+            self.close()
+            raise StorageError(f"The key in {self.file} is damaged.", self.when_damaged) from cause
 
     @property
     def display_name(self) -> str:

@@ -1,12 +1,13 @@
 """Cards, presence, and finding an identity by its name."""
 
+import os
 import re
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.text import headline, printable
+from parley.core.text import headline, printable, well_formed
 from parley.engine.project import repository
 from parley.hub import address, crypto, directory_token, requests, wire
 from parley.hub.client import identities
@@ -54,16 +55,26 @@ def save_own_card(store: IdentityStore) -> bool:
     # A repository's name stays on this machine.
     is_here = address.is_on_this_machine(hub) and about.isprintable()
     card = requests.RegisterCard(description=about if is_here else "")
-    store.set_fact(f"to list at {hub}", card.model_dump_json())
+    store.set_fact(_saved_card_name(), card.model_dump_json())
+    store.set_fact("folder", well_formed(str(folder)))
     return True
 
 
 def own_card(store: IdentityStore) -> requests.RegisterCard | None:
-    """Return the card that an agent made for itself when it started, unless it was withdrawn."""
-    card = store.fact(f"to list at {address.configured_hub()}")
-    if not card or _has_withdrawn(store):
+    """Return the card that an agent made for itself, unless it withdrew or its folder is gone."""
+    card = store.fact(_saved_card_name())
+    if not card or _has_withdrawn(store) or not os.path.isdir(store.fact("folder")):  # noqa: PTH112
         return None
     return requests.RegisterCard.model_validate_json(card)
+
+
+def _saved_card_name() -> str:
+    """Return the fact that holds an agent's card for the configured hub.
+
+    A team's hub can take the local hub's address, and must not get the cards saved for that one.
+    """
+    name = f"to list at {address.configured_hub()}"
+    return f"{name} with a secret" if address.join_secret() else name
 
 
 def _has_withdrawn(store: IdentityStore) -> bool:

@@ -7,9 +7,10 @@ import os
 import sys
 from contextlib import closing
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from parley.core.errors import ParleyError, UsageError
+from parley.core import nesting
+from parley.core.errors import ParleyError
 from parley.core.model import Model
 from parley.core.text import printable
 from parley.engine.sessions.fit_to_budget import shortened
@@ -17,7 +18,6 @@ from parley.engine.settings.config import load_settings
 from parley.hub import address, requests, results
 from parley.hub.client.identities import each_identity, identity_in_folder
 from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore
-from parley.hub.join_key import JoinKey
 from parley.hub.operations import directory, perform
 from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.replies import MAX_QUOTED_CHARACTERS
@@ -30,17 +30,20 @@ MAX_WAIT_SECONDS = 50
 def start_locally(session: McpSession) -> bool:
     """Prepare to serve these tools unasked, and return whether that is safe. No hub is contacted.
 
-    It is not safe if the user's hub is on another machine, or the project limits its agents.
+    It is not safe if the user's hub is on another machine or has a secret, as a team's does, or if
+    the project limits its agents. An agent in a run would take the messages of the user's own.
     """
     session.stays_on_this_machine = True
     try:
-        if not address.is_on_this_machine(address.configured_hub()):
+        if nesting.is_in_parleys_agent():
+            return False
+        if address.join_secret() or not address.is_on_this_machine(address.configured_hub()):
             return False
         if load_settings(session.folder).allowed_agents is not None:
             return False
         with closing(IdentityStore(identity_in_folder())) as store:
             directory.save_own_card(store)
-    except (ParleyError, OSError) as error:
+    except (ParleyError, OSError, ValidationError) as error:
         log(str(error))
         return False
     return True
@@ -50,9 +53,18 @@ def log(text: str) -> None:
     print(f"parley: {printable(text)}", file=sys.stderr)
 
 
+async def _perform(call: ToolCall, request: requests.HubRequest[requests.R]) -> requests.R:
+    """Carry out a request, on the hubs that this session may contact."""
+    token = address.this_machine_only.set(call.session.stays_on_this_machine)
+    try:
+        return await perform(request)
+    finally:
+        address.this_machine_only.reset(token)
+
+
 async def answer(call: ToolCall, request: requests.HubRequest[requests.R]) -> str:
     """Carry out a request, and return its result as text for the calling agent."""
-    result = await perform(request)
+    result = await _perform(call, request)
     if isinstance(result, results.Sent):
         call.session.seen_messages.add(result.id)
     elif isinstance(result, results.Inbox):
@@ -107,12 +119,6 @@ class JoinToolArguments(Model):
 @tool(read_only=False)
 async def hub_join(call: ToolCall, arguments: JoinToolArguments) -> str:
     """Ask to join the room of a key that the user gave you. Once let in, you get its context."""
-    hub = JoinKey.parse(arguments.key).hub
-    if call.session.stays_on_this_machine and not address.is_on_this_machine(hub):
-        raise UsageError(
-            f"That room is on another machine, at {hub}.",
-            "The user can allow this with `parley mcp connect --tools default,hub`.",
-        )
     return await answer(call, requests.Join(key=arguments.key))
 
 
@@ -120,7 +126,8 @@ async def hub_join(call: ToolCall, arguments: JoinToolArguments) -> str:
 async def hub_requests(call: ToolCall, arguments: RoomArguments) -> str:
     """Have the user approve or reject those who ask to join your rooms."""
     lines = []
-    for waiting in (await perform(requests.ListJoinRequests(room=arguments.room))).requests:
+    found = await _perform(call, requests.ListJoinRequests(room=arguments.room))
+    for waiting in found.requests:
         asker = results.peer_label(waiting.name, waiting.id)
         approve = await call.confirm(f"Let {asker} read all of the room {waiting.room}?")
         if approve is None:
@@ -129,7 +136,7 @@ async def hub_requests(call: ToolCall, arguments: RoomArguments) -> str:
         else:
             decision = requests.DecideJoin(id=waiting.id, room=waiting.room, approve=approve)
             lines.append(await answer(call, decision))
-    return "\n".join(lines) or "Nobody is waiting."
+    return "\n".join([*(lines or ["Nobody is waiting."]), *found.notes])
 
 
 class SendToolArguments(RoomArguments):
@@ -165,7 +172,7 @@ async def hub_recv(call: ToolCall, arguments: ReceiveToolArguments) -> str:
     key = os.environ.get(KEY_VARIABLE)
     if key and not session.is_caught_up:  # what an earlier session read is new to this one
         try:
-            joined = await perform(requests.Join(key=key, peek=True))
+            joined = await _perform(call, requests.Join(key=key, peek=True))
         except ParleyError:
             session.is_caught_up = True  # report it once, so that other rooms can be read
             raise
