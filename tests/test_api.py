@@ -128,3 +128,12 @@ def test_the_smallest_agent_needs_only_what_is_exported():
     needed = set(re.findall(r"\w+", imports[1]))
     assert "Spec" in needed
     assert needed <= set(api.__all__)
+
+
+def test_an_agent_keeps_the_released_members_that_a_plugin_may_override():
+    # After a rename, Parley would silently ignore the plugin's override.
+    attributes = "name title vendor aliases setup shim shim_is_headless opening"
+    abilities = "can_edit multi_turn supervisable toolless"
+    methods = "status diagnose models provided route invocation startup open"
+    members = {*dir(api.Agent), *api.Agent.__annotations__}
+    assert set(f"{attributes} {abilities} {methods}".split()) - members == set()

@@ -364,7 +364,7 @@ class Agent(ABC):
     shim_is_headless = False  # whether that script answers and exits
     opening = ""  # text that its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
-    can_disable_tools = False  # whether `Spec.tools` is proven to take every tool away
+    toolless = False  # whether `Spec.tools` is proven to take every tool away
     turns_at_once = 2  # the most prompts of one run that it is given at a time
     takes_any_effort = False  # whether it can be given an effort, whatever its model
     can_edit = False  # whether it takes `edit` access
@@ -388,7 +388,7 @@ class Agent(ABC):
         """Return how much of its quota is used, without spending tokens. It never raises."""
         return []
 
-    def model_for_provider(self, model: str, provider: str) -> str | None:
+    def provided(self, model: str, provider: str) -> str | None:
         """Return its name for that provider's model, or None if names carry no provider."""
         return None
 

@@ -112,7 +112,7 @@ class CliDescription:
     shim: str | None = None
     shim_is_headless: bool = False
     read_only: bool = False  # whether `launch` is proven to hold it to read access
-    can_disable_tools: bool = False  # whether `Spec.tools` is proven to take every tool away
+    toolless: bool = False  # whether `Spec.tools` is proven to take every tool away
     can_edit: bool = False  # whether `launch` also gives edit access
     supervisable: bool = False  # whether `launch` and `connect` are proven to obey a `Supervision`
     reach: ReadReach = "anywhere"  # how far `launch` is proven to limit its reading

@@ -46,7 +46,7 @@ class PersonaAgent(Agent):
         self.vendor = agent.vendor
         self.title = f"crew:{persona.name}"
         self.multi_turn = agent.multi_turn
-        self.can_disable_tools = agent.can_disable_tools
+        self.toolless = agent.toolless
         self.turns_at_once = agent.turns_at_once
         self.takes_any_effort = agent.takes_any_effort
         self.reach = agent.reach

@@ -47,7 +47,7 @@ class Worker:
     quotas: Quotas
 
     def __post_init__(self) -> None:
-        if not self.panelist.agent.can_disable_tools:
+        if not self.panelist.agent.toolless:
             raise UsageError(
                 f"{self.panelist.agent.title} cannot run without tools, so it cannot be offered.",
                 "Choose another agent, or an endpoint.",

@@ -33,7 +33,7 @@ class EndpointAgent(Agent):
     """An agent that is an OpenAI-compatible chat API."""
 
     multi_turn = True
-    can_disable_tools = True
+    toolless = True
 
     def __init__(self, name: str, vendor: str, definition: AgentDefinition) -> None:
         assert definition.base_url

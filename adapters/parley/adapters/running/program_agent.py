@@ -72,7 +72,7 @@ class ProgramAgent(Agent):
         self.multi_turn = cli.connect.multi_turn and not cli.exclusive
         self.can_edit = cli.can_edit
         self.supervisable = cli.supervisable
-        self.can_disable_tools = cli.can_disable_tools
+        self.toolless = cli.toolless
         if not cli.exclusive:
             self.turns_at_once = HOSTED_TURNS_AT_ONCE
         self.reach = cli.reach
@@ -154,7 +154,7 @@ class ProgramAgent(Agent):
                     return await query.ask(child)
         return []
 
-    def model_for_provider(self, model: str, provider: str) -> str | None:
+    def provided(self, model: str, provider: str) -> str | None:
         route = with_provider_in_model(Route(model=model, provider=provider))
         fits = self._cli.routing and self._cli.routing.provider_in_model and not route.provider
         return route.model if fits else None

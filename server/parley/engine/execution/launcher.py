@@ -133,7 +133,7 @@ def _placement(project: Project, panelist: Panelist, folder: Path) -> _Placement
     if needs_no_files or (is_private_folder(folder) and (is_confined or may_write)):
         folder = empty_folder(project.database)
     spec = replace(panelist.spec(folder), policy=empty_policy(project, folder))
-    reads_nothing = agent.reach == "nothing" or (agent.can_disable_tools and not panelist.tools)
+    reads_nothing = agent.reach == "nothing" or (agent.toolless and not panelist.tools)
     if (reads_nothing and not may_write) or is_private_folder(folder):
         return _Placement(spec)
     if folder == project.database.folder / "empty":

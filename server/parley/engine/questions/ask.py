@@ -26,7 +26,7 @@ class AskRun(Run[AskResult]):
         self._panelist = roster.panelist(target)
         model = request.model or self._panelist.target.model
         if request.provider:
-            provided = model and self._panelist.agent.model_for_provider(model, request.provider)
+            provided = model and self._panelist.agent.provided(model, request.provider)
             if provided:
                 model = provided
             else:
