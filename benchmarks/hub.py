@@ -80,7 +80,7 @@ async def load(hub: Hub, rate: float | None) -> None:
             await connection.call(call, wire.PostReply)
 
     async def read(connection: HubConnection, room: str) -> None:
-        seen = wire.Cursor()
+        seen = wire.RoomCursor()
         while seen.seq < MESSAGES * SENDERS // ROOMS:
             news = await connection.call(wire.SyncCall(rooms={room: seen}, wait=30), wire.SyncReply)
             for standing in news.standings.values():

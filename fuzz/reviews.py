@@ -202,7 +202,7 @@ def edits(text: str, changes: list[tuple[types.Range, str]], encoding: str) -> N
     for line in range(len(document.lines)):
         document.marks[line] = document.regions[line] = whole_lines(document.lines, line, line)
     for where, typed in changes:
-        span = document.span(where)
+        span = document.to_span(where)
         lines = document.lines
         start = sum(map(len, lines[: span.line])) + span.column
         text = text[:start] + well_formed(typed) + text[start + len(span.text(lines)) :]

@@ -157,7 +157,9 @@ class _Client:
 
     async def _fuse(self, prompt: str, panel: Panel = None, judge: str | None = None) -> FuseResult:
         """Ask a panel, and get its replies as one answer."""
-        result = await self._start(FuseRequest, prompt=prompt, panel=_listed(panel), judge=judge)
+        result = await self._start(
+            FuseRequest, prompt=prompt, panel=_panel_as_list(panel), judge=judge
+        )
         return cast(FuseResult, result)
 
     async def _compare(
@@ -173,7 +175,7 @@ class _Client:
         result = await self._start(
             CompareRequest,
             prompt=prompt,
-            panel=_listed(panel),
+            panel=_panel_as_list(panel),
             write=write,
             check=check,
             judge=judge,
@@ -192,7 +194,7 @@ class _Client:
         result = await self._start(
             ReviewRequest,
             selections=selections,
-            panel=_listed(panel),
+            panel=_panel_as_list(panel),
             prove=prove,
             pr=None if pr is None else str(pr),
         )
@@ -223,7 +225,7 @@ class _Client:
     ) -> FixResult:
         """Have `agent` fix what a review finds, or else these `findings`. It makes one patch."""
         selections = [Selection(path=str(path)) for path in paths]
-        review = {"selections": selections, "panel": _listed(panel), "prove": prove}
+        review = {"selections": selections, "panel": _panel_as_list(panel), "prove": prove}
         fields = {"review": review, "agent": agent, "rounds": rounds, "check": check}
         result = await self._start(FixRequest, findings=[*map(_finding_id, findings)], **fields)
         return cast(FixResult, result)
@@ -240,7 +242,7 @@ class _Client:
 
     async def _steer(self, run: RunOrId, prompt: str) -> None:
         """Say something to both sides of a running debate, whichever process runs it."""
-        self._history.request_steering(_id(run), prompt)
+        self._history.request_steering(_run_id(run), prompt)
 
     async def _runs(self, limit: int = 20) -> list[RunSummary]:
         """This project's latest runs, newest first."""
@@ -255,17 +257,17 @@ class _Client:
     async def _result(self, run: RunOrId) -> AnyResult:
         """A saved run, as far as it has come."""
         await recover(self._database)
-        return self._history.result(_id(run))
+        return self._history.result(_run_id(run))
 
     async def _follow_up(self, run: RunOrId, prompt: str) -> AnyResult:
         """Put a further question to those who answered in a run."""
         await recover(self._database)
-        return await self._carry_out(*follow_up(self._history, _id(run), prompt))
+        return await self._carry_out(*follow_up(self._history, _run_id(run), prompt))
 
     async def _retry(self, run: RunOrId, substitute: str | None = None) -> AnyResult:
         """Run again only what failed or did not finish, with `substitute` in its place if given."""
         await recover(self._database)
-        return await self._carry_out(*retry(self._history, _id(run), substitute))
+        return await self._carry_out(*retry(self._history, _run_id(run), substitute))
 
     async def _apply(self, run: RunOrId, target: str | None = None) -> Patch:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
@@ -340,7 +342,7 @@ class _Client:
         return cast(AnyResult, result)
 
 
-def _id(run: RunOrId) -> str:
+def _run_id(run: RunOrId) -> str:
     return run.run if isinstance(run, RunResult) else str(run)
 
 
@@ -348,7 +350,7 @@ def _finding_id(finding: str | Finding) -> str:
     return finding.id if isinstance(finding, Finding) else str(finding)
 
 
-def _listed(panel: Panel) -> list[str] | str | None:
+def _panel_as_list(panel: Panel) -> list[str] | str | None:
     return panel if panel is None or isinstance(panel, str) else list(panel)
 
 

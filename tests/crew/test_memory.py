@@ -106,7 +106,7 @@ def test_a_model_that_does_not_arrive_stalls_nobody_and_is_logged_once(store, mo
         raise OSError("no route")
 
     monkeypatch.delenv("PARLEY_EMBEDDINGS")
-    monkeypatch.setattr(embeddings, "_load", download)
+    monkeypatch.setattr(embeddings, "_load_model", download)
     monkeypatch.setattr(embeddings, "LOAD_WAIT_SECONDS", 0)
     monkeypatch.setattr(embeddings, "RETRY_SECONDS", 10**6)
     check(store, "release", "release")

@@ -61,7 +61,7 @@ async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
     with Hub(tmp_path) as hub:
         async with hub.connection(alice.identity) as connection:
             news = await connection.call(
-                wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply
+                wire.SyncCall(rooms={room.id: wire.RoomCursor()}), wire.SyncReply
             )
             (bob,) = (await connection.call(wire.SearchCall(), wire.PresenceReply)).agents
             part = await connection.call(

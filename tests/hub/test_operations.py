@@ -92,7 +92,7 @@ async def test_an_approval_survives_a_look_from_another_process(alice, bob):
     async with open_client("alice") as other:
         room = await other.member_room("team")
         earlier = await other.connection().call(
-            wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply
+            wire.SyncCall(rooms={room.id: wire.RoomCursor()}), wire.SyncReply
         )
         await alice.DecideJoin(id=bob.id, approve=True)
         store_updates(other.store, room.hub, earlier)

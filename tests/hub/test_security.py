@@ -63,7 +63,7 @@ async def test_an_outsider_reads_nothing_new(hub, alice, bob, eve, key, state):
     room = alice.room().id
     async with hub.connection(eve.identity) as connection:
         assert not (
-            await connection.call(wire.SyncCall(rooms={room: wire.Cursor()}), wire.SyncReply)
+            await connection.call(wire.SyncCall(rooms={room: wire.RoomCursor()}), wire.SyncReply)
         ).messages
         for call in (wire.MembersCall(room=room), wire.GetPartCall(room=room, blob=room, part=0)):
             with pytest.raises(wire.RefusedError, match="not a member"):

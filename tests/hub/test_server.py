@@ -107,7 +107,7 @@ async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
         stalled.transport.pause_reading()
         for _ in range(400):  # 120 MB of replies, were they all made
             await stalled.send(
-                wire.SyncCall(rooms={bob.room().id: wire.Cursor(seq=1)}).model_dump_json()
+                wire.SyncCall(rooms={bob.room().id: wire.RoomCursor(seq=1)}).model_dump_json()
             )
         async with open_client("alice") as client:
             for _ in range(400):

@@ -55,7 +55,7 @@ def test_a_finding_stays_on_its_code(before, after, edits, encoding):
         text = replace(document, text, start, min(start + length, high), new, encoding)
 
         assert document.lines == split_lines(text)
-        shown, at = document.range(document.marks["finding"]), text.index(CODE)
+        shown, at = document.to_range(document.marks["finding"]), text.index(CODE)
         assert shown.start == position(text, at, encoding)
         assert shown.end == position(text, at + len(CODE), encoding)
     # A finding that arrives only now, from agents who read the first text, lands there too.

@@ -19,7 +19,7 @@ from tests.support.engine import carry_out
 from tests.support.repository import Repository
 from tests.support.samples import AGREE, CLEAN, LEAK, VERDICT, findings, plan
 
-MOST_LISTING_BYTES = 5_000
+MAX_LISTING_BYTES = 5_000
 PAR = {
     "fuse": {"prompt", "panel", "judge", "judge_model", "cwd", "context_from"},
     "ask_agent": {"harness", "prompt", "model", "provider", "cwd", "context_from"},
@@ -66,7 +66,7 @@ async def test_the_list_is_small_plain_and_has_pars_arguments(project):
         tools = (await client.list_tools()).tools
     listing = "".join(tool.model_dump_json(by_alias=True, exclude_none=True) for tool in tools)
     print(len(tools), "tools,", len(listing.encode()), "bytes")
-    assert len(listing.encode()) < MOST_LISTING_BYTES
+    assert len(listing.encode()) < MAX_LISTING_BYTES
     assert not re.search(r"\$ref|anyOf|yolo|max_context", listing)
     offered = {tool.name: tool.input_schema["properties"].keys() for tool in tools}
     assert all(arguments <= offered[name] for name, arguments in PAR.items())

@@ -148,7 +148,7 @@ class _Ruff(_ProgramAnalyser):
                 rule = found["code"] or "invalid-syntax"
                 level = "error" if rule.startswith(_RUFF_ERRORS) else "warning"
                 results.append(
-                    _result(key, found["location"]["row"], rule, level, found["message"])
+                    _sarif_result(key, found["location"]["row"], rule, level, found["message"])
                 )
         return self._log(results)
 
@@ -188,7 +188,7 @@ class _Mypy(_ProgramAnalyser):
             found = self._parse(line, done)
             key = keys.get((scratch / found["file"]).resolve())
             if key and found["severity"] == "error" and found["line"] > 0:
-                yield _result(key, found["line"], found["code"], "error", found["message"])
+                yield _sarif_result(key, found["line"], found["code"], "error", found["message"])
 
 
 class _CommandAnalyser(_ProgramAnalyser):
@@ -268,7 +268,7 @@ def _restore_paths(value: object, keys: Mapping[str, str]) -> None:
             _restore_paths(item, keys)
 
 
-def _result(path: str, line: int, rule: str | None, level: str, message: str) -> Json:
+def _sarif_result(path: str, line: int, rule: str | None, level: str, message: str) -> Json:
     place = {"artifactLocation": {"uri": percent_encode(path)}, "region": {"startLine": line}}
     result = {
         "level": level,

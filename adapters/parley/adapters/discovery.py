@@ -33,16 +33,16 @@ _SUFFIXES = (".exe", ".cmd", ".bat", "") if sys.platform == "win32" else ("",)
 def search_path(agent_path: Sequence[Path] | None) -> list[Path]:
     """Return the folders to look in: `agent_path` if it is set, else PATH and the usual places."""
     if agent_path is not None:
-        return _absolute([folder.expanduser() for folder in agent_path])
+        return _unique_absolute([folder.expanduser() for folder in agent_path])
     home = Path.home()
     nvm = sorted(home.glob(".nvm/versions/node/*/bin"), key=lambda path: -path.stat().st_mtime)
-    usual = _absolute([*(home / name for name in _UNDER_HOME), *nvm, *map(Path, _SYSTEM)])
-    return _absolute([*path_folders(), *filter(os.path.isdir, usual)])
+    usual = _unique_absolute([*(home / name for name in _UNDER_HOME), *nvm, *map(Path, _SYSTEM)])
+    return _unique_absolute([*path_folders(), *filter(os.path.isdir, usual)])
 
 
 def path_folders(env: Mapping[str, str] | None = None) -> list[Path]:
     """Return the folders on PATH, without those that depend on the current folder."""
-    return _absolute([Path(entry) for entry in os.get_exec_path(env)])
+    return _unique_absolute([Path(entry) for entry in os.get_exec_path(env)])
 
 
 def find_program(name: str, folders: Sequence[Path]) -> Path | None:
@@ -69,5 +69,5 @@ def find_command(word: str, folders: Sequence[Path]) -> Path | None:
     return find_program(word, [*folders, *path_folders()])
 
 
-def _absolute(folders: Sequence[Path]) -> list[Path]:
+def _unique_absolute(folders: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(folder for folder in folders if folder.is_absolute()))

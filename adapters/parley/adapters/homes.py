@@ -46,7 +46,7 @@ def _shared_skills(env: Mapping[str, str], variable: str = "") -> Path:
     return _folder_from(env, variable) / ".agents/skills"
 
 
-def _claude(env: Mapping[str, str]) -> AgentHome:
+def _claude_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "CLAUDE_CONFIG_DIR", ".claude")
     return AgentHome(
         folder,
@@ -59,7 +59,7 @@ def _claude(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _codex(env: Mapping[str, str]) -> AgentHome:
+def _codex_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "CODEX_HOME", ".codex")
     return AgentHome(
         folder,
@@ -73,7 +73,7 @@ def _codex(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _gemini(env: Mapping[str, str]) -> AgentHome:
+def _gemini_home(env: Mapping[str, str]) -> AgentHome:
     # The variable replaces the whole home folder.
     folder = _folder_from(env, "GEMINI_CLI_HOME") / ".gemini"
     return AgentHome(
@@ -88,7 +88,7 @@ def _gemini(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _copilot(env: Mapping[str, str]) -> AgentHome:
+def _copilot_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "COPILOT_HOME", ".copilot")
     return AgentHome(
         folder,
@@ -100,7 +100,7 @@ def _copilot(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _opencode(env: Mapping[str, str]) -> AgentHome:
+def _opencode_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "XDG_CONFIG_HOME", ".config") / "opencode"
     data = _folder_from(env, "XDG_DATA_HOME", ".local/share") / "opencode"
     commented = folder / "opencode.jsonc"
@@ -116,7 +116,7 @@ def _opencode(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _qwen(env: Mapping[str, str]) -> AgentHome:
+def _qwen_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "QWEN_HOME", ".qwen")
     runtime = _folder_from(env, "QWEN_RUNTIME_DIR") if env.get("QWEN_RUNTIME_DIR") else folder
     return AgentHome(
@@ -130,7 +130,7 @@ def _qwen(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _kimi(env: Mapping[str, str]) -> AgentHome:
+def _kimi_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, "KIMI_CODE_HOME", ".kimi-code")
     return AgentHome(
         folder,
@@ -141,13 +141,13 @@ def _kimi(env: Mapping[str, str]) -> AgentHome:
     )
 
 
-def _aider(env: Mapping[str, str]) -> AgentHome:
+def _aider_home(env: Mapping[str, str]) -> AgentHome:
     home = _folder_from(env)
     folder = home / ".aider"
     return AgentHome(folder, settings=home / ".aider.conf.yml", login=folder / "oauth-keys.env")
 
 
-def _cursor(env: Mapping[str, str]) -> AgentHome:
+def _cursor_home(env: Mapping[str, str]) -> AgentHome:
     folder = _folder_from(env, default=".cursor")
     return AgentHome(
         folder,
@@ -162,7 +162,7 @@ def _amazon_q(env: Mapping[str, str]) -> AgentHome:
     return AgentHome(folder, servers=folder / "settings/mcp.json")
 
 
-def _antigravity(env: Mapping[str, str]) -> AgentHome:
+def _antigravity_home(env: Mapping[str, str]) -> AgentHome:
     google = _folder_from(env, default=".gemini")
     folder = google / "config"
     return AgentHome(
@@ -174,15 +174,15 @@ def _antigravity(env: Mapping[str, str]) -> AgentHome:
 
 
 _HOMES: dict[str, Callable[[Mapping[str, str]], AgentHome]] = {
-    "claude": _claude,
-    "codex": _codex,
-    "gemini": _gemini,
-    "copilot": _copilot,
-    "opencode": _opencode,
-    "qwen": _qwen,
-    "kimi": _kimi,
-    "aider": _aider,
-    "cursor": _cursor,
+    "claude": _claude_home,
+    "codex": _codex_home,
+    "gemini": _gemini_home,
+    "copilot": _copilot_home,
+    "opencode": _opencode_home,
+    "qwen": _qwen_home,
+    "kimi": _kimi_home,
+    "aider": _aider_home,
+    "cursor": _cursor_home,
     "amazon-q": _amazon_q,
-    "antigravity": _antigravity,
+    "antigravity": _antigravity_home,
 }

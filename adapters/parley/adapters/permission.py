@@ -97,16 +97,20 @@ def diff(old: str, new: str, context: int = 3) -> str:
     for tag, start, end, new_start, new_end in Levenshtein.opcodes(before, after).as_list():
         lines = before[start:end]
         if tag != "equal":
-            parts += [_marked("-", lines), _marked("+", after[new_start:new_end])]
+            parts += [_prefix_lines("-", lines), _prefix_lines("+", after[new_start:new_end])]
         elif len(lines) > 2 * context:
             gap = f"@@ line {end - context + 1}\n"
-            parts += [_marked(" ", lines[:context]), gap, _marked(" ", lines[-context:])]
+            parts += [
+                _prefix_lines(" ", lines[:context]),
+                gap,
+                _prefix_lines(" ", lines[-context:]),
+            ]
         else:
-            parts.append(_marked(" ", lines))
+            parts.append(_prefix_lines(" ", lines))
     return "".join(parts)
 
 
-def _marked(mark: str, lines: Sequence[str]) -> str:
+def _prefix_lines(mark: str, lines: Sequence[str]) -> str:
     unended = "\n\\ No newline\n"
     return "".join(mark + line + ("" if line.endswith("\n") else unended) for line in lines)
 

@@ -56,11 +56,11 @@ def refuse_other_provider(
         "refused",
         f"{choices[0].file} chooses where {name} sends code ({names}), and Parley takes no provider"
         " or address from a project.",
-        without_secrets("\n".join(_remedy(name, choices))),
+        without_secrets("\n".join(_remedy_lines(name, choices))),
     )
 
 
-def _remedy(agent: str, choices: Sequence[ProviderSetting]) -> Iterator[str]:
+def _remedy_lines(agent: str, choices: Sequence[ProviderSetting]) -> Iterator[str]:
     table = f"agents.{agent if re.fullmatch(r'[A-Za-z0-9_-]+', agent) else json.dumps(agent)}"
     for file in dict.fromkeys(choice.belongs_in for choice in choices):
         yield f"If you trust it, put this in {file or config_file()}:"
@@ -74,11 +74,11 @@ def _remedy(agent: str, choices: Sequence[ProviderSetting]) -> Iterator[str]:
     yield "  ignore_project_provider = true"
 
 
-def _claude(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
+def _claude_settings(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
     file = home_of("claude", env).settings
     users = {choice.name: choice.value for choice in _settings_in([file], "env.")}
     found = _settings_in(
-        _files(folders, ".claude/settings.json", ".claude/settings.local.json"), "env."
+        _files_in(folders, ".claude/settings.json", ".claude/settings.local.json"), "env."
     )
     own = {**env, **users}
     theirs = own | {choice.name: choice.value for choice in found}
@@ -97,14 +97,14 @@ def _claude(folders: Sequence[Path], env: Env, model: str | None) -> list[Provid
     ]
 
 
-def _gemini(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
+def _gemini_settings(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
     pattern = "GOOGLE_(GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_ENDPOINT"
     if _AUTH_TYPE not in _settings(home_of("gemini", env).settings):
         pattern += "|GOOGLE_GENAI_USE_(VERTEXAI|GCA)"
     return _gemini_style_settings("gemini", folders, env, pattern)
 
 
-def _qwen(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
+def _qwen_settings(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
     auth = _settings(home_of("qwen", env).settings).get(_AUTH_TYPE, "openai")
     return _gemini_style_settings("qwen", folders, env, f"{re.escape(auth.upper())}_BASE_URL")
 
@@ -114,10 +114,12 @@ def _gemini_style_settings(
 ) -> list[ProviderSetting]:
     home = home_of(program, env)
     keys = r"security\.auth\.(selectedType|baseUrl)|modelProviders\..*\.baseUrl"
-    found = _settings_in(_files(folders, f".{program}/settings.json"))
+    found = _settings_in(_files_in(folders, f".{program}/settings.json"))
     settings = _differing(found, keys, _settings(home.settings))
     # It reads only the nearest .env, which sets no variable that is set already.
-    nearest = [file for file in _files(folders, ".env", f".{program}/.env") if file.is_file()][-1:]
+    nearest = [file for file in _files_in(folders, ".env", f".{program}/.env") if file.is_file()][
+        -1:
+    ]
     users = _settings(home.env_files[1]) | _settings(home.env_files[0])
     unset = [choice for choice in _settings_in(nearest) if choice.name not in env]
     return [
@@ -126,11 +128,13 @@ def _gemini_style_settings(
     ]
 
 
-def _opencode(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
+def _opencode_settings(
+    folders: Sequence[Path], env: Env, model: str | None
+) -> list[ProviderSetting]:
     file = home_of("opencode", env).settings
     users = _settings(file) | _settings(Path(env.get("OPENCODE_CONFIG") or file))
     names = [f"{up}opencode.{end}" for up in ("", ".opencode/") for end in ("json", "jsonc")]
-    found = _settings_in(_files(folders, *names))
+    found = _settings_in(_files_in(folders, *names))
     wanted = next((choice for choice in found if choice.name == "model"), None)
     provider = (model or users.get("model", "")).partition("/")[0]
     choices = []
@@ -142,25 +146,27 @@ def _opencode(folders: Sequence[Path], env: Env, model: str | None) -> list[Prov
     return [choice._replace(belongs_in=file) for choice in choices]
 
 
-def _aider(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
+def _aider_settings(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
     home = home_of("aider", env)
     users = {**env, **_settings(home.env_files[1])}
-    variables = _differing(_settings_in(_files(folders, ".env")), "(AIDER_)?[A-Z]+_API_BASE", users)
-    found = _settings_in(_files(folders, ".aider.conf.yml"))
+    variables = _differing(
+        _settings_in(_files_in(folders, ".env")), "(AIDER_)?[A-Z]+_API_BASE", users
+    )
+    found = _settings_in(_files_in(folders, ".aider.conf.yml"))
     settings = _differing(found, "openai-api-base", _settings(home.settings))
     return [*variables, *(choice._replace(belongs_in=home.settings) for choice in settings)]
 
 
 _FINDERS: dict[str, Callable[[Sequence[Path], Env, str | None], list[ProviderSetting]]] = {
-    "claude": _claude,
-    "gemini": _gemini,
-    "qwen": _qwen,
-    "opencode": _opencode,
-    "aider": _aider,
+    "claude": _claude_settings,
+    "gemini": _gemini_settings,
+    "qwen": _qwen_settings,
+    "opencode": _opencode_settings,
+    "aider": _aider_settings,
 }
 
 
-def _files(folders: Sequence[Path], *names: str) -> list[Path]:
+def _files_in(folders: Sequence[Path], *names: str) -> list[Path]:
     return [folder / name for folder in folders for name in names]
 
 

@@ -55,7 +55,7 @@ def load_agents(
 ) -> dict[str, Agent]:
     """Return every agent by name, installed or not. `folders` comes from `search_path`."""
     definitions_by_name = {**dict.fromkeys(BUILT_IN, AgentDefinition()), **definitions}
-    return {name: _load(name, definitions_by_name, folders) for name in definitions_by_name}
+    return {name: _load_agent(name, definitions_by_name, folders) for name in definitions_by_name}
 
 
 def load_presets() -> dict[str, Agent]:
@@ -63,10 +63,10 @@ def load_presets() -> dict[str, Agent]:
 
     They appear in lists of agents only once the config names them.
     """
-    return {name: _load(name, {name: AgentDefinition()}, ()) for name in PRESETS}
+    return {name: _load_agent(name, {name: AgentDefinition()}, ()) for name in PRESETS}
 
 
-def _load(
+def _load_agent(
     name: str, definitions_by_name: Mapping[str, AgentDefinition], folders: Sequence[Path]
 ) -> Agent:
     if not re.fullmatch(r"\w[\w.-]*", name):
@@ -83,7 +83,7 @@ def _load(
     )
     if "base_url" in api and not definition.command:
         return EndpointAgent(name, origin, AgentDefinition.model_construct(**api))
-    cli = _describe(name, definition)
+    cli = _cli_description(name, definition)
     if stray := _set_fields(definition).keys() & {"api_key_env", "model", "temperature"}:
         raise UsageError(
             f"agents.{name} sets {', '.join(sorted(stray))}, which only an API takes.",
@@ -97,7 +97,7 @@ def _set_fields(definition: AgentDefinition | None) -> dict[str, Any]:
     return {name: value for name in fields if (value := getattr(definition, name)) is not None}
 
 
-def _describe(name: str, definition: AgentDefinition) -> CliDescription:
+def _cli_description(name: str, definition: AgentDefinition) -> CliDescription:
     if definition.command:
         own = user_command.describe(name, definition)
         return replace(own, title=BUILT_IN[name].title) if name in BUILT_IN else own

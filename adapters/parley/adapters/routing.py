@@ -55,7 +55,7 @@ def build_invocation(routing: RoutingTable, route: Route, command: str) -> Invoc
             value = given[option]
             chosen = words if isinstance(words, str) else words.get(value, words.get(ANY))
             if chosen is not None:
-                _add(call, chosen, given.pop(option))
+                _add_words(call, chosen, given.pop(option))
     call.ignored = list(given)
     call.args += route.extra
     if route.prompt is not None:
@@ -83,7 +83,7 @@ def _options(route: Route) -> dict[str, str]:
     return {option: value for option, value in given.items() if defaults.get(option) != value}
 
 
-def _add(call: Invocation, words: Words, value: str) -> None:
+def _add_words(call: Invocation, words: Words, value: str) -> None:
     for word in words.split():
         if variable := re.fullmatch(r"([A-Z_]+)=(.*)", word):
             call.env[variable[1]] = variable[2].replace("{}", value)
@@ -97,9 +97,9 @@ def _add_prompt(call: Invocation, words: Words | None, prompt: str) -> None:
     elif words == ON_STDIN:
         call.stdin = prompt
     elif "{file}" not in words and re.fullmatch(_FITS_ARGV, prompt):
-        _add(call, words, prompt)
+        _add_words(call, words, prompt)
     else:
         file = data_folder() / "prompts" / f"{secrets.token_hex(8)}.md"
         call.files[file] = prompt
         pointer = f"My request is in {file}. Read all of that file, and do what it asks."
-        _add(call, words.replace("{file}", "{}"), str(file) if "{file}" in words else pointer)
+        _add_words(call, words.replace("{file}", "{}"), str(file) if "{file}" in words else pointer)

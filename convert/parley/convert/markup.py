@@ -38,7 +38,7 @@ def parse(text: str) -> ParsedMarkdown:
         return ParsedMarkdown({}, text.lstrip("\n"))
     head = match[1]
     body = text[match.end() :].lstrip("\n")
-    fields = _load(head)
+    fields = _load_yaml(head)
     if fields is None and not re.sub("#.*", "", head).strip():
         return ParsedMarkdown({}, body)
     if isinstance(fields, dict) and _has_intended_types(fields):
@@ -59,7 +59,7 @@ def is_true(value: object) -> bool:
 
 def format_markdown(fields: Mapping[str, Any], body: str, notice: str) -> str:
     """Write a file with front matter, which ends with `notice` as a comment."""
-    lines = [f"{_scalar(key)}:{_block(value, '  ')}" for key, value in fields.items()]
+    lines = [f"{_yaml_scalar(key)}:{_block(value, '  ')}" for key, value in fields.items()]
     return "\n".join(["---", *lines, f"# {notice}", "---", "", body.rstrip("\n"), ""])
 
 
@@ -80,19 +80,19 @@ def format_toml(fields: Mapping[str, str], notice: str) -> str:
 
 def without_fences(text: str) -> str:
     """Replace code blocks with spaces, so that offsets stay the same."""
-    return _FENCE.sub(_blank, text) if "```" in text or "~~~" in text else text
+    return _FENCE.sub(_as_spaces, text) if "```" in text or "~~~" in text else text
 
 
 def without_code(text: str) -> str:
     """Replace code blocks and code spans with spaces, so that offsets stay the same."""
-    return _CODE_SPAN.sub(_blank, without_fences(text))
+    return _CODE_SPAN.sub(_as_spaces, without_fences(text))
 
 
-def _blank(match: re.Match[str]) -> str:
+def _as_spaces(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
-def _load(text: str) -> Any:
+def _load_yaml(text: str) -> Any:
     if re.search(r"[\[{]{50}|:\s+&\w", text):  # nesting and aliases can be made to explode
         return None
     try:
@@ -109,7 +109,7 @@ def _has_intended_types(fields: dict[str, Any]) -> bool:
 
 def _parse_field(key: str, raw: str) -> Any:
     """Parse one field: as YAML if it is valid, and otherwise as the text that was typed."""
-    loaded = _load(f"{key}:{raw}")
+    loaded = _load_yaml(f"{key}:{raw}")
     if isinstance(loaded, dict) and len(loaded) == 1:  # noqa: SIM102
         if key not in _TEXT_FIELDS or isinstance(loaded[key], str):
             return loaded[key]
@@ -117,7 +117,7 @@ def _parse_field(key: str, raw: str) -> Any:
     return f"{re.sub(r'^[|>][+-]?$', '', first.strip())}\n{dedent(rest)}".strip()
 
 
-def _scalar(value: object) -> str:
+def _yaml_scalar(value: object) -> str:
     if isinstance(value, str):
         return value if _UNQUOTED_SCALAR.match(value) else quoted(value)
     return json.dumps(value)
@@ -127,8 +127,8 @@ def _block(value: object, indent: str) -> str:
     """Write a value as YAML, from just after its key's colon."""
     # yaml.dump folds long lines, which the line-by-line parsers of some agents misread.
     if isinstance(value, dict) and value:
-        pairs = ((_scalar(key), _block(inner, indent + "  ")) for key, inner in value.items())
+        pairs = ((_yaml_scalar(key), _block(inner, indent + "  ")) for key, inner in value.items())
         return "".join(f"\n{indent}{key}:{inner}" for key, inner in pairs)
     if isinstance(value, list) and value:
-        return "".join(f"\n{indent}- {_scalar(member)}" for member in value)
-    return f" {_scalar(value)}"
+        return "".join(f"\n{indent}- {_yaml_scalar(member)}" for member in value)
+    return f" {_yaml_scalar(value)}"

@@ -219,7 +219,7 @@ class ReferenceIndex:
         looks_like_a_name = "-" in name or before.lower().endswith("the ")
         if _DESCRIPTIVE.fullmatch(name) or not looks_like_a_name:
             return "maybe"
-        if _SENDS_READER.search(before) or _nearest(name, list(self.names[kind]), 2):
+        if _SENDS_READER.search(before) or _nearest_name(name, list(self.names[kind]), 2):
             return "sure"
         return "likely"
 
@@ -306,7 +306,9 @@ class ReferenceIndex:
             tree = self.pack.tree
             beside = tree.children(tree.path_beside(item.path, folder or "."))
             moved = (a.name for a in item.attachments if basename(a.name) == basename(name))
-            return next(moved, None) or _nearest(name, [folder + basename(p) for p in beside], 3)
+            return next(moved, None) or _nearest_name(
+                name, [folder + basename(p) for p in beside], 3
+            )
         # A word in prose must be one typing error away from a name. A sure mention may be further.
         if reference.certainty == "maybe":
             max_edits = 1 if len(name) > 4 else 0
@@ -317,12 +319,12 @@ class ReferenceIndex:
             name = name.replace("/", ":") if kind == "command" else name
             folder, colon, last = name.rpartition(":")
             moved = (c for c in choices if c.endswith((f":{last}", f"{folder}-{last}")))
-            near = _nearest(name, choices, max_edits)
+            near = _nearest_name(name, choices, max_edits)
             self._suggestions[key] = near or (next(moved, None) if colon else None)
         return self._suggestions[key]
 
 
-def _nearest(name: str, choices: list[str], max_edits: int) -> str | None:
+def _nearest_name(name: str, choices: list[str], max_edits: int) -> str | None:
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extractOne
 

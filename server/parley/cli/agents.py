@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from parley.cli import completion
-from parley.cli.options import DataFormat, Model, Provider
+from parley.cli.options import DataFormatOption, ModelOption, ProviderOption
 from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.text import printable
 
 
-def list_agents(output: DataFormat = "text") -> None:
+def list_agents(output: DataFormatOption = "text") -> None:
     """List the agents that Parley knows. `doctor` says which are ready."""
     agents = load_project().roster.agents.values()
     if output == "json":
@@ -31,7 +31,7 @@ def models(
             autocompletion=completion.agents,
         ),
     ] = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """List the models that an agent offers. This costs nothing."""
     import asyncio
@@ -58,14 +58,14 @@ def default(
             autocompletion=completion.targets,
         ),
     ] = None,
-    model: Model = None,
-    provider: Provider = None,
+    model: ModelOption = None,
+    provider: ProviderOption = None,
     yolo: Annotated[
         bool | None,
         Option("--yolo/--no-yolo", help="Let the agent act without asking.", show_default=False),
     ] = None,
     path: Annotated[bool, Option("--path", help="Print the config file's path.")] = False,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Set the agent and model that a plain run uses, or show them."""
     from parley.core.paths import config_file
@@ -87,7 +87,7 @@ def default(
         current(output)
 
 
-def current(output: DataFormat = "text") -> None:
+def current(output: DataFormatOption = "text") -> None:
     """Show the agent and model that a plain run would use in this folder."""
     from parley.engine.settings.default_agent import AgentPreference, choose_agent
 

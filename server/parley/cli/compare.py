@@ -16,16 +16,16 @@ from parley.cli.inputs import (
 )
 from parley.cli.options import (
     HERE,
-    ContextFrom,
-    Cwd,
-    DryRun,
-    File,
-    Format,
-    MaxContext,
-    Panel,
-    Prompt,
-    PromptWords,
-    Timeout,
+    ContextFromOption,
+    CwdOption,
+    DryRunOption,
+    FileOption,
+    FormatOption,
+    MaxContextOption,
+    PanelOption,
+    PromptOption,
+    PromptWordsArgument,
+    TimeoutOption,
     target_option,
 )
 from parley.cli.project import open_project
@@ -34,13 +34,13 @@ from parley.core.errors import UsageError
 
 
 def compare(
-    words: PromptWords = None,
-    prompt: Prompt = None,
+    words: PromptWordsArgument = None,
+    prompt: PromptOption = None,
     targets: Annotated[
         list[str] | None,
         target_option("--target", "-t", about="A target to compare. Give it once for each."),
     ] = None,
-    panel: Panel = None,
+    panel: PanelOption = None,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="Run at most N targets at once. Default: all.")
     ] = None,
@@ -62,13 +62,13 @@ def compare(
             "--judge", about="With --write: picks the best patch, without seeing who wrote it."
         ),
     ] = None,
-    file: File = None,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    output: Format = "text",
+    file: FileOption = None,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Give one prompt to several targets, and see the results side by side."""
     from parley.cli.execution import build_request, execute_and_show

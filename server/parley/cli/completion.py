@@ -59,7 +59,7 @@ def agents(incomplete: str) -> list[str]:
 
 def targets(incomplete: str) -> list[str]:
     """Complete agent[:model][@effort]."""
-    return _safe_words(lambda project: _targets(project, incomplete))
+    return _safe_words(lambda project: _complete_targets(project, incomplete))
 
 
 def panels(incomplete: str) -> list[str]:
@@ -69,7 +69,7 @@ def panels(incomplete: str) -> list[str]:
     return [*saved, *(earlier + comma + target for target in targets(last))]
 
 
-def _targets(project: "Project", typed: str) -> list[str]:
+def _complete_targets(project: "Project", typed: str) -> list[str]:
     from parley.engine.agents.targets import EFFORTS
 
     if "@" in typed:

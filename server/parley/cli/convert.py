@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, echo, prompt, style
 
 from parley.cli.inputs import is_interactive
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.options import HERE, CwdOption, DataFormatOption
 from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.engine.packs.convert import CheckResult, ConvertResult, TargetChoices
 
-Source = Annotated[
+SourceOption = Annotated[
     str | None, Option("--from", metavar="AGENT", help="Whose configuration is the original.")
 ]
-User = Annotated[bool, Option("--global", help="Your own configuration, not the project's.")]
+UserOption = Annotated[bool, Option("--global", help="Your own configuration, not the project's.")]
 
 
 def convert(
@@ -24,8 +24,8 @@ def convert(
     to: Annotated[
         list[str] | None, Option(metavar="TARGETS", help="Agents joined by commas, or all.")
     ] = None,
-    source: Source = None,
-    user: User = False,
+    source: SourceOption = None,
+    user: UserOption = False,
     hooks: Annotated[bool, Option("--hooks", help="Convert hooks too. They run code.")] = False,
     permissions: Annotated[
         bool, Option("--permissions", help="Convert permissions too. They grant rights.")
@@ -35,8 +35,8 @@ def convert(
         bool, Option("--check", help="Write nothing, and fail if anything is out of date.")
     ] = False,
     verbose: Annotated[bool, Option("--verbose", help="Say what became of each item.")] = False,
-    cwd: Cwd = HERE,
-    output: DataFormat = "text",
+    cwd: CwdOption = HERE,
+    output: DataFormatOption = "text",
 ) -> None:
     """Write one agent's instructions, commands, skills and MCP servers for the others."""
     from parley.engine.packs import convert as engine
@@ -61,7 +61,10 @@ def convert(
 
 
 def check(
-    source: Source = None, user: User = False, cwd: Cwd = HERE, output: DataFormat = "text"
+    source: SourceOption = None,
+    user: UserOption = False,
+    cwd: CwdOption = HERE,
+    output: DataFormatOption = "text",
 ) -> None:
     """Find dead references and unreadable files in an agent's configuration."""
     from parley.engine.packs import convert as engine

@@ -52,7 +52,7 @@ def run_dialogue(
     # With another format, standard output is for the result alone.
     stream = sys.stdout if output_format == "text" else sys.stderr
     approve = partial(_start_plan_file, plan_file) if plan_file else None
-    watch = partial(_watching, stream, plan_file)
+    watch = partial(_print_dialogue, stream, plan_file)
     result = execute(request, folder, output_format, dry_run=dry_run, approve=approve, watch=watch)
     if output_format == "text":
         if isinstance(result, DebateResult):
@@ -78,7 +78,9 @@ def _start_plan_file(file: Path, planned: Run[RunResult]) -> None:
 
 
 @contextmanager
-def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> Iterator[Listener]:
+def _print_dialogue(
+    stream: TextIO, plan_file: Path | None, run: Run[RunResult]
+) -> Iterator[Listener]:
     with_labels = phrases.with_move_labels if isinstance(run.result, DebateResult) else str
     held = ""
 

@@ -8,16 +8,16 @@ from typer import Option
 from parley.cli.inputs import read_prompt, read_selection
 from parley.cli.options import (
     HERE,
-    ContextFrom,
-    Cwd,
-    DryRun,
-    File,
-    Format,
-    IgnoredYolo,
-    MaxContext,
-    Panel,
-    PromptWords,
-    Timeout,
+    ContextFromOption,
+    CwdOption,
+    DryRunOption,
+    FileOption,
+    FormatOption,
+    IgnoredYoloOption,
+    MaxContextOption,
+    PanelOption,
+    PromptWordsArgument,
+    TimeoutOption,
     target_option,
 )
 from parley.core.errors import UsageError
@@ -25,33 +25,33 @@ from parley.core.errors import UsageError
 if TYPE_CHECKING:
     from parley.engine.requests import ConverseRequest, DebateRequest
 
-Topic = Annotated[
+TopicOption = Annotated[
     str | None, Option("--prompt", "--topic", "-p", help="The topic. Piped input goes before it.")
 ]
-First = Annotated[
+FirstOption = Annotated[
     str | None, target_option("--a", "-a", "--proposer", about="The target that speaks first.")
 ]
-Second = Annotated[
+SecondOption = Annotated[
     str | None, target_option("--b", "-b", "--critic", about="The target that replies.")
 ]
-FirstModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --a.")]
-SecondModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --b.")]
-Turns = Annotated[int | None, Option(min=1, max=50, help="Stop after this many replies.")]
-Resume = Annotated[
+FirstModelOption = Annotated[str | None, Option(metavar="MODEL", help="The model for --a.")]
+SecondModelOption = Annotated[str | None, Option(metavar="MODEL", help="The model for --b.")]
+TurnsOption = Annotated[int | None, Option(min=1, max=50, help="Stop after this many replies.")]
+ResumeOption = Annotated[
     str | None, Option(metavar="RUN", help="Continue this run. A prompt is said to both agents.")
 ]
 
 
 def debate(
-    words: PromptWords = None,
-    prompt: Topic = None,
-    a: First = None,
-    b: Second = None,
-    a_model: FirstModel = None,
-    b_model: SecondModel = None,
-    panel: Panel = None,
-    turns: Turns = None,
-    resume: Resume = None,
+    words: PromptWordsArgument = None,
+    prompt: TopicOption = None,
+    a: FirstOption = None,
+    b: SecondOption = None,
+    a_model: FirstModelOption = None,
+    b_model: SecondModelOption = None,
+    panel: PanelOption = None,
+    turns: TurnsOption = None,
+    resume: ResumeOption = None,
     plan: Annotated[Path | None, Option(help="Keep the latest plan in this new file.")] = None,
     from_plan: Annotated[
         Path | None, Option(help="Start from your own plan in this file. The critic speaks first.")
@@ -59,14 +59,14 @@ def debate(
     until: Annotated[
         str | None, Option(help="Talk freely, with no plan, until an agent writes this text.")
     ] = None,
-    file: File = None,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    yolo: IgnoredYolo = False,
-    output: Format = "text",
+    file: FileOption = None,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    yolo: IgnoredYoloOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Have two agents work on a plan until both agree. You can type to steer them."""
     from parley.cli.dialogue_view import run_dialogue
@@ -74,7 +74,7 @@ def debate(
 
     if until and (plan or from_plan):
         raise UsageError("With --until it is a conversation, which has no plan.", "Drop one.")
-    fields = _speakers(a, a_model, b, b_model) | {
+    fields = _speaker_targets(a, a_model, b, b_model) | {
         "panel": panel,
         "turns": turns,
         "selection": file and read_selection(file, cwd),
@@ -96,28 +96,28 @@ def debate(
 
 
 def converse(
-    words: PromptWords = None,
-    prompt: Topic = None,
-    a: First = None,
-    b: Second = None,
-    a_model: FirstModel = None,
-    b_model: SecondModel = None,
-    turns: Turns = None,
+    words: PromptWordsArgument = None,
+    prompt: TopicOption = None,
+    a: FirstOption = None,
+    b: SecondOption = None,
+    a_model: FirstModelOption = None,
+    b_model: SecondModelOption = None,
+    turns: TurnsOption = None,
     until: Annotated[str | None, Option(help="Stop when an agent writes this text.")] = None,
-    resume: Resume = None,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    yolo: IgnoredYolo = False,
-    output: Format = "text",
+    resume: ResumeOption = None,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    yolo: IgnoredYoloOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Have two agents talk freely. You can type to steer them."""
     from parley.cli.dialogue_view import run_dialogue
     from parley.engine.requests import ConverseRequest
 
-    fields = _speakers(a, a_model, b, b_model) | {
+    fields = _speaker_targets(a, a_model, b, b_model) | {
         "turns": turns,
         "until": until,
         "context_from": context_from,
@@ -136,7 +136,7 @@ def _read_own_plan(file: Path, plan_file: Path | None) -> str:
     return read_text(file)
 
 
-def _speakers(
+def _speaker_targets(
     a: str | None, a_model: str | None, b: str | None, b_model: str | None
 ) -> dict[str, Any]:
     from parley.engine.agents.targets import with_model

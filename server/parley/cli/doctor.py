@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from parley.cli.exit_status import FAILED
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.options import HERE, CwdOption, DataFormatOption
 from parley.cli.project import open_project
 from parley.cli.stderr import say
 from parley.core import extras
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from parley.engine.agents.live_check import LiveCheck
     from parley.engine.project import Project
 
-Live = Annotated[
+LiveOption = Annotated[
     bool,
     Option(
         "--live",
@@ -29,7 +29,9 @@ Live = Annotated[
 ]
 
 
-def doctor(cwd: Cwd = HERE, output: DataFormat = "text", live: Live = False) -> None:
+def doctor(
+    cwd: CwdOption = HERE, output: DataFormatOption = "text", live: LiveOption = False
+) -> None:
     """Show what is installed and which agents are ready. Secrets are masked."""
     import asyncio
 
@@ -130,7 +132,7 @@ def _show_diagnosis(found: "Diagnosis") -> None:
     for title, statuses in (("Agents", found.agents), ("Analysers", found.analysers)):
         print("\n" + styled(title, bold=True))
         for status in statuses:
-            mark = _mark(status.state == "ready")
+            mark = _check_mark(status.state == "ready")
             print(f"  {mark} {status.name:{width}}  {styled(_describe(status))}")
             if status.remedy:
                 print(f"    {'':{width}}  {styled(status.remedy, dim=True)}")
@@ -147,12 +149,12 @@ def _show_checks(checks: list["LiveCheck"]) -> None:
     width = max((len(check.agent) for check in checks), default=0)
     for check in checks:
         detail = styled(f"{check.detail} ({check.seconds:g} s)")
-        print(f"  {_mark(check.outcome == 'passed')} {check.agent:{width}}  {detail}")
+        print(f"  {_check_mark(check.outcome == 'passed')} {check.agent:{width}}  {detail}")
     if not checks:
         print("  No agent is ready to run.")
 
 
-def _mark(is_good: bool) -> str:
+def _check_mark(is_good: bool) -> str:
     from parley.cli.output import styled
 
     return styled("✓", "green") if is_good else styled("✗", "red")

@@ -9,13 +9,13 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from parley.cli.options import (
     HERE,
-    Cwd,
-    DataFormat,
-    DryRun,
-    Format,
-    Panel,
-    Prompt,
-    Timeout,
+    CwdOption,
+    DataFormatOption,
+    DryRunOption,
+    FormatOption,
+    PanelOption,
+    PromptOption,
+    TimeoutOption,
     target_option,
 )
 from parley.cli.project import open_project
@@ -34,13 +34,15 @@ MAX_OTHER_WORK = 5
 
 app = Typer(rich_markup_mode=None)
 
-Id = Annotated[str, Argument(metavar="ID", help="An id, or the start of one.")]
-Ids = Annotated[list[str], Argument(metavar="ID", help="Ids, or the start of each.")]
-MinVotes = Annotated[
+IdArgument = Annotated[str, Argument(metavar="ID", help="An id, or the start of one.")]
+IdsArgument = Annotated[list[str], Argument(metavar="ID", help="Ids, or the start of each.")]
+MinVotesOption = Annotated[
     int, Option(min=1, metavar="N", help="Only findings with at least N votes, or a proof.")
 ]
-MinSeverity = Annotated[Severity, Option("--severity", help="Only findings at least this severe.")]
-Fixer = Annotated[
+MinSeverityOption = Annotated[
+    Severity, Option("--severity", help="Only findings at least this severe.")
+]
+FixerOption = Annotated[
     str | None, target_option("--with", about="The agent that fixes the findings you choose.")
 ]
 
@@ -70,10 +72,10 @@ def findings(
             min=0, help=f"List at most this many, or 0 for all. Default for text: {MAX_LISTED}."
         ),
     ] = None,
-    min_votes: MinVotes = 1,
-    severity: MinSeverity = "info",
-    cwd: Cwd = HERE,
-    output: DataFormat = "text",
+    min_votes: MinVotesOption = 1,
+    severity: MinSeverityOption = "info",
+    cwd: CwdOption = HERE,
+    output: DataFormatOption = "text",
 ) -> None:
     """List the open findings of the current branch, or act on one."""
     is_filtered = min_votes > 1 or severity != "info"
@@ -137,7 +139,7 @@ def _show_other_work(elsewhere: "Sequence[OtherWork]") -> None:
 
 
 @app.command()
-def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+def show(ids: IdsArgument, cwd: CwdOption = HERE, output: DataFormatOption = "text") -> None:
     """Show findings in full: each reviewer's words, the code, the fix and the proof."""
     from parley.cli.output import show_code, show_finding, show_json, show_proof
 
@@ -157,7 +159,10 @@ def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
 
 @app.command()
 def walk(
-    min_votes: MinVotes = 1, severity: MinSeverity = "info", agent: Fixer = None, cwd: Cwd = HERE
+    min_votes: MinVotesOption = 1,
+    severity: MinSeverityOption = "info",
+    agent: FixerOption = None,
+    cwd: CwdOption = HERE,
 ) -> None:
     """Go through the findings one at a time, with keys to apply, fix, ask or dismiss."""
     from parley.cli.finding_walk import FindingWalk
@@ -180,9 +185,9 @@ def walk(
 
 @app.command()
 def dismiss(
-    ids: Ids,
+    ids: IdsArgument,
     reason: Annotated[str | None, Option(help="Why. Later reviewers are told this.")] = None,
-    cwd: Cwd = HERE,
+    cwd: CwdOption = HERE,
 ) -> None:
     """Hide findings, in later reviews too, while their code is unchanged."""
     with _open_findings(cwd) as (_, project_findings):
@@ -193,7 +198,7 @@ def dismiss(
 
 
 @app.command()
-def fixed(ids: Ids, cwd: Cwd = HERE) -> None:
+def fixed(ids: IdsArgument, cwd: CwdOption = HERE) -> None:
     """Mark findings as fixed. A finding opens again if you undo its fix."""
     with _open_findings(cwd) as (_, project_findings):
         done = [project_findings.mark_fixed(id_).id for id_ in _full_ids(project_findings, ids)]
@@ -201,7 +206,7 @@ def fixed(ids: Ids, cwd: Cwd = HERE) -> None:
 
 
 @app.command()
-def restore(ids: Ids, cwd: Cwd = HERE) -> None:
+def restore(ids: IdsArgument, cwd: CwdOption = HERE) -> None:
     """Reopen findings that you dismissed or marked as fixed."""
     with _open_findings(cwd) as (_, project_findings):
         for id_ in project_findings.expand_ids(ids, "dismissed", "fixed"):
@@ -210,7 +215,7 @@ def restore(ids: Ids, cwd: Cwd = HERE) -> None:
 
 
 @app.command()
-def apply(ids: Ids, cwd: Cwd = HERE) -> None:
+def apply(ids: IdsArgument, cwd: CwdOption = HERE) -> None:
     """Apply the fixes that reviewers suggested."""
     from parley.engine.reporting.phrases import location
 
@@ -232,13 +237,13 @@ def _full_ids(project_findings: "ProjectFindings", starts: Sequence[str]) -> lis
 
 @app.command()
 def ask(
-    finding: Id,
-    prompt: Prompt = None,
-    panel: Panel = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    output: Format = "text",
+    finding: IdArgument,
+    prompt: PromptOption = None,
+    panel: PanelOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Ask the panel whether a finding is right, and how to fix it."""
     from parley.cli.execution import build_request, execute_and_show
@@ -251,14 +256,14 @@ def ask(
 
 @app.command()
 def prove(
-    finding: Id,
+    finding: IdArgument,
     agent: Annotated[
         str | None, target_option("--with", about="The agent that writes the test.")
     ] = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    output: Format = "text",
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Have an agent write a test that shows the bug, and run it in a sandbox."""
     from parley.cli.execution import build_request, execute_and_show
@@ -271,7 +276,7 @@ def prove(
 
 
 @app.command()
-def add_test(finding: Id, cwd: Cwd = HERE) -> None:
+def add_test(finding: IdArgument, cwd: CwdOption = HERE) -> None:
     """Add the test that proved a finding to the project."""
     with _open_findings(cwd) as (_, project_findings):
         for file in project_findings.add_test(
@@ -290,7 +295,7 @@ def fix(
         Option("--with", metavar="TARGET", help="The agent to start. Without it, print the task."),
     ] = None,
     run: Annotated[str | None, Option(help="Use this run's answer as the task.")] = None,
-    cwd: Cwd = HERE,
+    cwd: CwdOption = HERE,
 ) -> None:
     """Start an agent in this terminal, with findings or an answer as its task."""
     from parley.cli.handover import hand_terminal_to

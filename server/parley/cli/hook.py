@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option, Typer
 
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.options import HERE, CwdOption, DataFormatOption
 from parley.cli.project import open_project
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
@@ -26,14 +26,14 @@ app = Typer(
 )
 T = TypeVar("T")
 
-Agent = Annotated[
+AgentOption = Annotated[
     str | None,
     Option("--agent", metavar="AGENT", help="Apply to this agent's turns, not to commits."),
 ]
 
 
 @app.command()
-def install(agent: Agent = None, cwd: Cwd = HERE) -> None:
+def install(agent: AgentOption = None, cwd: CwdOption = HERE) -> None:
     """Review each commit in the background, or each of an agent's turns as it ends."""
     if agent is not None:
         with _turn_hook(cwd, agent) as turn_hook:
@@ -45,7 +45,7 @@ def install(agent: Agent = None, cwd: Cwd = HERE) -> None:
 
 
 @app.command()
-def remove(agent: Agent = None, cwd: Cwd = HERE) -> None:
+def remove(agent: AgentOption = None, cwd: CwdOption = HERE) -> None:
     """Stop reviewing this repository's commits, or an agent's turns."""
     if agent is not None:
         with _turn_hook(cwd, agent) as turn_hook:
@@ -61,7 +61,9 @@ def remove(agent: Agent = None, cwd: Cwd = HERE) -> None:
 
 
 @app.command()
-def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+def status(
+    agent: AgentOption = None, cwd: CwdOption = HERE, output: DataFormatOption = "text"
+) -> None:
     """Say whether commits and agents' turns are reviewed, and how the last review went."""
     from parley.cli.output import show_json
 
@@ -87,7 +89,7 @@ def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") ->
 
 @app.command()
 def run(
-    commit: Annotated[str, Argument(help="The commit to review.")] = "HEAD", cwd: Cwd = HERE
+    commit: Annotated[str, Argument(help="The commit to review.")] = "HEAD", cwd: CwdOption = HERE
 ) -> None:
     """Review a commit, unless its diff was reviewed before. The git hook runs this."""
     from parley.cli.execution import execute

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from parley.adapters.hosts import stop_hook
-from parley.cli.sharing import As, Room, show
+from parley.cli.sharing import AsOption, RoomOption, show
 from parley.cli.stderr import say
 from parley.core import extras
 from parley.core.errors import ParleyError
@@ -61,7 +61,7 @@ def serve(
     queue: Annotated[str, Argument(metavar="QUEUE")],
     agent: Annotated[str, Option(metavar="TARGET", help="It runs with no tools.")],
     daily_cap: Annotated[int, Option(min=1, help="The most jobs in 24 hours.")] = 20,
-    identity: As = None,
+    identity: AsOption = None,
 ) -> None:
     """Answer a queue's jobs with your agent, which its members name as hub:QUEUE."""
     extras.require("hub")
@@ -82,10 +82,10 @@ def serve(
 
 
 def wake(
-    room: Room = None,
+    room: RoomOption = None,
     max_turns: Annotated[int, Option(min=1, help="The most turns in a row.")] = 5,
     wait: Annotated[int, Option(min=0, help="Seconds to wait for a peer.")] = 0,
-    identity: As = None,
+    identity: AsOption = None,
 ) -> None:
     """An agent's Stop hook: go on with what peers wrote."""
     import asyncio

@@ -9,13 +9,13 @@ from typer import Argument, Option, Typer
 
 from parley.cli import hosting
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import HERE, Cwd, DataFormat, Text
+from parley.cli.options import HERE, CwdOption, DataFormatOption, TextArgument
 from parley.cli.sharing import (
     FOREVER_SECONDS,
-    Approval,
-    As,
-    Expires,
-    Room,
+    ApprovalOption,
+    AsOption,
+    ExpiresOption,
+    RoomOption,
     perform,
     seconds,
     show,
@@ -28,20 +28,20 @@ for _command in (hosting.start, hosting.stop, hosting.serve, hosting.wake):
 
 NO_TIMEOUT = "3650d"
 
-Id = Annotated[str, Argument(metavar="ID", help="An id, the start of one, or a name.")]
-Tags = Annotated[list[str] | None, Option("--tag")]
-Skills = Annotated[list[str] | None, Option("--skill")]
-Watch = Annotated[bool, Option("--watch", help="Wait until there is something.")]
+IdArgument = Annotated[str, Argument(metavar="ID", help="An id, the start of one, or a name.")]
+TagsOption = Annotated[list[str] | None, Option("--tag")]
+SkillsOption = Annotated[list[str] | None, Option("--skill")]
+WatchOption = Annotated[bool, Option("--watch", help="Wait until there is something.")]
 
 
 @app.command()
 def invite(
-    room: Room = None,
+    room: RoomOption = None,
     queue: Annotated[bool, Option("--queue", help="Make it a queue of jobs.")] = False,
-    approval: Approval = True,
-    expires: Expires = "1d",
-    identity: As = None,
-    output: DataFormat = "text",
+    approval: ApprovalOption = True,
+    expires: ExpiresOption = "1d",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Print a key to a channel, making the channel if it is new."""
     from parley.hub.requests import Invite
@@ -53,7 +53,10 @@ def invite(
 
 @app.command()
 def requests(
-    room: Room = None, watch: Watch = False, identity: As = None, output: DataFormat = "text"
+    room: RoomOption = None,
+    watch: WatchOption = False,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """List who is asking to join your rooms, or those of your agents."""
     from parley.hub.requests import ListJoinRequests
@@ -63,7 +66,12 @@ def requests(
 
 
 @app.command()
-def approve(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
+def approve(
+    who: IdArgument,
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
+) -> None:
     """Let someone in. They can then read all that the room holds."""
     from parley.hub.requests import DecideJoin
 
@@ -71,7 +79,12 @@ def approve(who: Id, room: Room = None, identity: As = None, output: DataFormat 
 
 
 @app.command()
-def reject(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
+def reject(
+    who: IdArgument,
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
+) -> None:
     """Turn a request down."""
     from parley.hub.requests import DecideJoin
 
@@ -79,7 +92,12 @@ def reject(who: Id, room: Room = None, identity: As = None, output: DataFormat =
 
 
 @app.command()
-def remove(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
+def remove(
+    who: IdArgument,
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
+) -> None:
     """Shut a member out of all that is written from now on."""
     from parley.hub.requests import Remove
 
@@ -89,9 +107,9 @@ def remove(who: Id, room: Room = None, identity: As = None, output: DataFormat =
 @app.command()
 def revoke(
     key: Annotated[str | None, Argument(metavar="[KEY]")] = None,
-    room: Room = None,
-    identity: As = None,
-    output: DataFormat = "text",
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Make a key useless, or all the keys to a room."""
     from parley.hub.requests import Revoke
@@ -101,10 +119,10 @@ def revoke(
 
 @app.command()
 def close(
-    room: Room = None,
+    room: RoomOption = None,
     erase: Annotated[bool, Option("--erase", help="Also delete it from the hub.")] = False,
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """End a room. Its members can still read it."""
     from parley.hub.requests import Close
@@ -113,7 +131,9 @@ def close(
 
 
 @app.command()
-def leave(room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
+def leave(
+    room: RoomOption = None, identity: AsOption = None, output: DataFormatOption = "text"
+) -> None:
     """Leave a room."""
     from parley.hub.requests import Leave
 
@@ -121,7 +141,7 @@ def leave(room: Room = None, identity: As = None, output: DataFormat = "text") -
 
 
 @app.command()
-def rooms(identity: As = None, output: DataFormat = "text") -> None:
+def rooms(identity: AsOption = None, output: DataFormatOption = "text") -> None:
     """Show your identity and your rooms."""
     from parley.hub.requests import ListRooms
 
@@ -129,7 +149,9 @@ def rooms(identity: As = None, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def roster(room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
+def roster(
+    room: RoomOption = None, identity: AsOption = None, output: DataFormatOption = "text"
+) -> None:
     """List a room's members, and who is online."""
     from parley.hub.requests import ListMembers
 
@@ -139,12 +161,12 @@ def roster(room: Room = None, identity: As = None, output: DataFormat = "text") 
 
 @app.command()
 def send(
-    words: Text,
-    room: Room = None,
+    words: TextArgument,
+    room: RoomOption = None,
     to: Annotated[str | None, Option(metavar="WHO", help="A name or an id.")] = None,
     service: Annotated[str | None, Option(metavar="QUEUE", help="Queue it as a job.")] = None,
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Send a message to a room or to one identity, or a job to a queue."""
     from parley.hub.requests import SendMessage
@@ -160,9 +182,9 @@ def handoff(
     step: Annotated[str, Option("--next", help="What is to be done.")],
     summary: Annotated[str, Option(help="What was done.")] = "",
     to: Annotated[str | None, Option("--for", metavar="WHO")] = None,
-    room: Room = None,
-    identity: As = None,
-    output: DataFormat = "text",
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Hand the turn to another member."""
     from parley.hub.requests import HandOff
@@ -172,7 +194,10 @@ def handoff(
 
 @app.command()
 def remember(
-    words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
+    words: TextArgument,
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Add a fact to a room's memory."""
     from parley.hub.requests import Remember
@@ -182,7 +207,10 @@ def remember(
 
 @app.command()
 def recall(
-    words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
+    words: TextArgument,
+    room: RoomOption = None,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Search the memory of your rooms."""
     from parley.hub.requests import Recall
@@ -198,10 +226,10 @@ def push(
         str | None, Option(metavar="REF", help="A commit that the others have.")
     ] = None,
     note: str = "",
-    room: Room = None,
-    cwd: Cwd = HERE,
-    identity: As = None,
-    output: DataFormat = "text",
+    room: RoomOption = None,
+    cwd: CwdOption = HERE,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Send commits to a room, as a git bundle."""
     from parley.hub.requests import Push
@@ -213,9 +241,9 @@ def push(
 @app.command()
 def apply(
     bundle: Annotated[str, Argument(metavar="ID")],
-    cwd: Cwd = HERE,
-    identity: As = None,
-    output: DataFormat = "text",
+    cwd: CwdOption = HERE,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Import a bundle under refs/parley/. The working tree is not touched."""
     from parley.hub.requests import Apply
@@ -227,12 +255,12 @@ def apply(
 def register(
     name: str | None = None,
     describe: str = "",
-    tags: Tags = None,
-    skills: Skills = None,
+    tags: TagsOption = None,
+    skills: SkillsOption = None,
     public: Annotated[bool, Option("--public", help="Show it to strangers too.")] = False,
     withdraw: Annotated[bool, Option("--withdraw", help="Take it out.")] = False,
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Put your signed card in the hub's directory."""
     from parley.hub.requests import RegisterCard
@@ -252,11 +280,11 @@ def register(
 @app.command()
 def discover(
     query: Annotated[str, Argument()] = "",
-    tags: Tags = None,
-    skills: Skills = None,
+    tags: TagsOption = None,
+    skills: SkillsOption = None,
     public: Annotated[bool, Option("--public", help="Only public cards.")] = False,
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Search the hub's directory."""
     from parley.hub.requests import Discover
@@ -269,7 +297,7 @@ def discover(
 @app.command()
 def token(
     expires: Annotated[str, Option(metavar="DURATION", help="How long it is good for.")] = "1h",
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Print a token that shows the hub's private cards in a browser, and allows nothing else."""
     from parley.hub.requests import DirectoryToken
@@ -280,8 +308,8 @@ def token(
 @app.command()
 def presence(
     status: Annotated[Literal["idle", "working", "waiting"], Argument(metavar="STATUS")],
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Say that you are idle, working or waiting."""
     from parley.hub.requests import SetPresence
@@ -291,14 +319,14 @@ def presence(
 
 @app.command()
 def recv(
-    room: Room = None,
-    watch: Watch = False,
+    room: RoomOption = None,
+    watch: WatchOption = False,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="The longest to watch.", show_default=False)
     ] = NO_TIMEOUT,
     everything: Annotated[bool, Option("--all", help="Also what was read before.")] = False,
-    identity: As = None,
-    output: DataFormat = "text",
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Print what is new in a room, or in all of them."""
     from parley.hub.requests import Receive

@@ -10,7 +10,7 @@ from typer import Argument, Exit, confirm
 
 from parley.cli import completion
 from parley.cli.exit_status import FAILED
-from parley.cli.options import DataFormat, DryRun, Yes
+from parley.cli.options import DataFormatOption, DryRunOption, YesOption
 from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
@@ -25,13 +25,13 @@ def install(
     name: Annotated[
         str, Argument(metavar="AGENT|all|list", autocompletion=completion.agents)
     ] = "list",
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    output: DataFormat = "text",
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Install an agent with its vendor's command, which you see first."""
     if name == "list":
-        _list(output)
+        _list_installable(output)
         return
     if output == "json":
         raise UsageError("Only the list has a JSON form.", "Run `parley install --format json`.")
@@ -50,8 +50,8 @@ def update(
     name: Annotated[
         str, Argument(metavar="AGENT|all|self", autocompletion=completion.agents)
     ] = "self",
-    yes: Yes = False,
-    dry_run: DryRun = False,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Update an agent, every installed one, or Parley itself."""
     if name in ("self", "parley", "par"):
@@ -84,7 +84,7 @@ def _installable(name: str) -> list[tuple["Agent", "InstallInstructions"]]:
     raise UsageError(f"Parley knows no installer for {name}.", "See `parley install list`.")
 
 
-def _list(output: str) -> None:
+def _list_installable(output: str) -> None:
     from parley.adapters.base import command_text
 
     rows = [

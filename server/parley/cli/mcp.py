@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from parley.cli.options import DataFormat
+from parley.cli.options import DataFormatOption
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 from parley.mcp.tools import CHOICES, chosen_groups
@@ -21,19 +21,21 @@ WAIT_SECONDS = 45  # hosts give up on a call after about a minute
 
 app = Typer(rich_markup_mode=None)
 
-Names = Annotated[
+NamesArgument = Annotated[
     list[str] | None, Argument(metavar="[HOST]...", help="All that are installed if none.")
 ]
-Harness = Annotated[str | None, Option("--harness", "-h", metavar="HOST", help="The same.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
-Verify = Annotated[bool, Option("--verify", help="Start the server as the host would.")]
-Tools = Annotated[str | None, Option(metavar="GROUPS", help=f"Joined by commas: {CHOICES}.")]
+HarnessOption = Annotated[str | None, Option("--harness", "-h", metavar="HOST", help="The same.")]
+DryRunOption = Annotated[
+    bool, Option("--dry-run", help="Show what would change, and change nothing.")
+]
+VerifyOption = Annotated[bool, Option("--verify", help="Start the server as the host would.")]
+ToolsOption = Annotated[str | None, Option(metavar="GROUPS", help=f"Joined by commas: {CHOICES}.")]
 
 
 @app.callback(invoke_without_command=True)
 def mcp(
     context: Context,
-    tools: Tools = None,
+    tools: ToolsOption = None,
     wait: Annotated[
         float, Option(min=0, metavar="SECONDS", help="A longer run returns its id instead.")
     ] = WAIT_SECONDS,
@@ -57,13 +59,13 @@ def mcp(
 @app.command("on", hidden=True)
 @app.command()
 def connect(
-    names: Names = None,
-    harness: Harness = None,
+    names: NamesArgument = None,
+    harness: HarnessOption = None,
     skill: Annotated[bool, Option("--skill", help="Add the /parley skill too.")] = False,
-    tools: Tools = None,
+    tools: ToolsOption = None,
     only_print: Annotated[bool, Option("--print", help="Print the entry to paste in.")] = False,
-    verify: Verify = False,
-    dry_run: DryRun = False,
+    verify: VerifyOption = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Register Parley with agents and editors. Alias: on."""
     groups = chosen_groups(tools)
@@ -88,7 +90,9 @@ def connect(
 
 
 @app.command()
-def off(names: Names = None, harness: Harness = None, dry_run: DryRun = False) -> None:
+def off(
+    names: NamesArgument = None, harness: HarnessOption = None, dry_run: DryRunOption = False
+) -> None:
     """Remove Parley, and its skill, from agents and editors."""
     _for_each(
         _registrations(names, harness),
@@ -98,10 +102,10 @@ def off(names: Names = None, harness: Harness = None, dry_run: DryRun = False) -
 
 @app.command()
 def status(
-    names: Names = None,
-    harness: Harness = None,
-    verify: Verify = False,
-    output: DataFormat = "text",
+    names: NamesArgument = None,
+    harness: HarnessOption = None,
+    verify: VerifyOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Say where Parley is registered."""
     from parley.adapters.hosts.entries import command_line

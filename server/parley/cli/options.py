@@ -8,15 +8,17 @@ from typer import Argument, Option
 from parley.cli import completion
 from parley.cli.stderr import say
 
-PromptWords = Annotated[
+PromptWordsArgument = Annotated[
     list[str] | None,
     Argument(metavar="PROMPT", help="The prompt. - waits for piped input.", show_default=False),
 ]
-Text = Annotated[list[str], Argument(metavar="TEXT", help="The text, or - for standard input.")]
-Prompt = Annotated[
+TextArgument = Annotated[
+    list[str], Argument(metavar="TEXT", help="The text, or - for standard input.")
+]
+PromptOption = Annotated[
     str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
 ]
-Panel = Annotated[
+PanelOption = Annotated[
     str | None,
     Option(
         "--panel",
@@ -24,14 +26,16 @@ Panel = Annotated[
         autocompletion=completion.panels,
     ),
 ]
-Model = Annotated[str | None, Option("--model", "-m", metavar="MODEL", help="Use this model.")]
-Provider = Annotated[
+ModelOption = Annotated[
+    str | None, Option("--model", "-m", metavar="MODEL", help="Use this model.")
+]
+ProviderOption = Annotated[
     str | None, Option(metavar="NAME", help="The provider of the model, if the agent has several.")
 ]
-Timeout = Annotated[
+TimeoutOption = Annotated[
     str | None, Option(metavar="DURATION", help="The time limit for each agent, such as 90s or 5m.")
 ]
-ContextFrom = Annotated[
+ContextFromOption = Annotated[
     str | None,
     Option(
         "--context-from",
@@ -40,21 +44,21 @@ ContextFrom = Annotated[
         help="Include a past session in the prompt.",
     ),
 ]
-MaxContext = Annotated[
+MaxContextOption = Annotated[
     int | None,
     Option(metavar="N", help="Include at most N characters of that session. Default: 12000."),
 ]
-File = Annotated[
+FileOption = Annotated[
     str | None,
     Option(metavar="PATH[:A-B]", help="The file, or the lines, that the prompt is about."),
 ]
-Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-Format = Annotated[
+CwdOption = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
+DryRunOption = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
+YesOption = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+FormatOption = Annotated[
     Literal["text", "markdown", "json"], Option("--format", help="The output format.")
 ]
-DataFormat = Annotated[Literal["text", "json"], Option("--format", help="The output format.")]
+DataFormatOption = Annotated[Literal["text", "json"], Option("--format", help="The output format.")]
 
 
 def target_option(*names: str, about: str) -> Any:
@@ -68,6 +72,6 @@ def warn_if_yolo(yolo: bool) -> None:
         say("--yolo is for plain runs and resume. This run stays read-only.")
 
 
-IgnoredYolo = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=warn_if_yolo)]
+IgnoredYoloOption = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=warn_if_yolo)]
 
 HERE = Path()

@@ -160,7 +160,7 @@ def _show_fix(result: FixResult) -> None:
     for outcome, colour in OUTCOME_COLOURS.items():
         for each in result.with_outcome(outcome):
             finding = each.finding
-            text = f"{_location(finding, root)}: {finding.message} ({finding.id})"
+            text = f"{_location_from_cwd(finding, root)}: {finding.message} ({finding.id})"
             print(styled(outcome, colour), styled(_wrapped(text, after=f"{outcome} ")))
             if each.reason:
                 print("   ", styled(_wrapped(each.reason, after="    "), dim=True))
@@ -172,7 +172,7 @@ def _show_fix(result: FixResult) -> None:
 def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None:
     """Print a finding. `in_full` adds the words of every reviewer who raised it."""
     finding = masked_finding(finding)
-    place = _location(finding, root)
+    place = _location_from_cwd(finding, root)
     print(
         styled(f"{place}:", bold=True),
         styled(f"{finding.severity}:", SEVERITY_COLOURS[finding.severity]),
@@ -221,7 +221,7 @@ def show_proof(finding: Finding) -> None:
         print(f"To add this test to the project: parley findings add-test {finding.id}")
 
 
-def _location(finding: Finding, root: Path) -> str:
+def _location_from_cwd(finding: Finding, root: Path) -> str:
     return phrases.location(
         finding.model_copy(update={"path": _relative_to_cwd(finding.path, root)})
     )

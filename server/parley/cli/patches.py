@@ -18,14 +18,14 @@ def apply_patch(result: RunResult, target: str | None) -> None:
     """Apply a target's patch. If another patch is applied already, ask first."""
     with closing(Database()) as database:
         if warning := asyncio.run(stacking_warning(result, target, database)):
-            _confirm(warning)
+            _confirm_stacking(warning)
         patch = asyncio.run(apply_run_patch(result, target, database=database))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
     if patch.left_out:
         say(left_out_note(patch))
 
 
-def _confirm(warning: str) -> None:
+def _confirm_stacking(warning: str) -> None:
     say(warning)
     if is_interactive():
         answer = read_answer("Apply it too? [y/N] ") or ""

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Exit, Option
 
-from parley.cli.options import HERE, Cwd, DryRun, Model, Provider, target_option
+from parley.cli.options import (
+    HERE,
+    CwdOption,
+    DryRunOption,
+    ModelOption,
+    ProviderOption,
+    target_option,
+)
 from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
@@ -35,7 +42,7 @@ def _print_version(is_given: bool) -> None:
         raise Exit
 
 
-Version = Annotated[
+VersionOption = Annotated[
     bool, Option("--version", "-v", callback=_print_version, help="Print the version.")
 ]
 
@@ -55,8 +62,8 @@ def plain_run(
             "--harness", "-h", about="The agent, as agent[:model][@effort], or `fuse` for a panel."
         ),
     ] = None,
-    model: Model = None,
-    provider: Provider = None,
+    model: ModelOption = None,
+    provider: ProviderOption = None,
     persona: Annotated[
         str | None,
         Option("--agent", metavar="NAME", help="Use a custom agent defined in that program."),
@@ -87,9 +94,9 @@ def plain_run(
         bool | None,
         Option("--yolo/--no-yolo", help="Let the agent act without asking.", show_default=False),
     ] = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    version: Version = False,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    version: VersionOption = False,
 ) -> None:
     """Make your coding agents work as a team.
 
@@ -126,7 +133,7 @@ def plain_run(
         extra=context.meta["extra"],
     )
     if harness == "fuse":
-        _fuse(replace(asked, prompt=read_prompt(prompt, words)), dry_run=dry_run)
+        _run_fuse(replace(asked, prompt=read_prompt(prompt, words)), dry_run=dry_run)
         return
 
     project = load_project(cwd)
@@ -150,7 +157,7 @@ def plain_run(
     if dry_run:
         _show_dry_run(call)
     else:
-        _start(choice.agent, asked, call)
+        _start_agent(choice.agent, asked, call)
 
 
 def _read_prompt(
@@ -220,7 +227,7 @@ def _show_dry_run(call: "Invocation") -> None:
             say(f"# {place}\n{text}")
 
 
-def _start(agent: "Agent", asked: "Route", call: "Invocation") -> None:
+def _start_agent(agent: "Agent", asked: "Route", call: "Invocation") -> None:
     from parley.cli.handover import hand_terminal_to
 
     status = agent.status()
@@ -231,7 +238,7 @@ def _start(agent: "Agent", asked: "Route", call: "Invocation") -> None:
         raise Exit(hand_terminal_to(argv, call.changes, asked.folder, call.stdin, [*call.files]))
 
 
-def _fuse(asked: "Route", *, dry_run: bool) -> None:
+def _run_fuse(asked: "Route", *, dry_run: bool) -> None:
     from parley.cli.execution import build_request, execute_and_show
     from parley.cli.options import warn_if_yolo
     from parley.engine.requests import FuseRequest

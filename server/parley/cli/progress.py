@@ -36,7 +36,7 @@ def progress(run: Run[RunResult]) -> Iterator[Listener]:
     if not sys.stderr.isatty():
 
         def log(event: Event) -> None:
-            _log(event)
+            _log_event(event)
             if isinstance(event, WaitChanged) and event.reason:
                 say(f"{attempt_label(result.attempts[event.index])}: {waiting(event.reason)}")
 
@@ -64,7 +64,7 @@ class _LiveView:
         self._opening = asyncio.get_running_loop().call_later(TABLE_DELAY_SECONDS, self._open)
 
     def listen(self, event: Event) -> None:
-        _log(event)
+        _log_event(event)
         self._pending.append(event)
         if self._dashboard:
             self._show(self._dashboard)
@@ -93,7 +93,7 @@ class _LiveView:
             dashboard.listen(event)
 
 
-def _log(event: Event) -> None:
+def _log_event(event: Event) -> None:
     if isinstance(event, Noted):
         say(event.text)
     elif isinstance(event, AttemptChanged) and event.attempt.error:

@@ -7,41 +7,41 @@ from typer import Option
 from parley.cli.inputs import read_prompt, read_selection
 from parley.cli.options import (
     HERE,
-    ContextFrom,
-    Cwd,
-    DryRun,
-    File,
-    Format,
-    IgnoredYolo,
-    MaxContext,
-    Model,
-    Panel,
-    Prompt,
-    PromptWords,
-    Provider,
-    Timeout,
+    ContextFromOption,
+    CwdOption,
+    DryRunOption,
+    FileOption,
+    FormatOption,
+    IgnoredYoloOption,
+    MaxContextOption,
+    ModelOption,
+    PanelOption,
+    PromptOption,
+    PromptWordsArgument,
+    ProviderOption,
+    TimeoutOption,
     target_option,
 )
 from parley.core.errors import UsageError
 
 
 def ask(
-    words: PromptWords = None,
-    prompt: Prompt = None,
+    words: PromptWordsArgument = None,
+    prompt: PromptOption = None,
     agent: Annotated[
         str | None,
         target_option("--harness", "-h", about="The target to ask, or `fuse` for a panel."),
     ] = None,
-    model: Model = None,
-    provider: Provider = None,
-    file: File = None,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    output: Format = "text",
-    yolo: IgnoredYolo = False,
+    model: ModelOption = None,
+    provider: ProviderOption = None,
+    file: FileOption = None,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
+    yolo: IgnoredYoloOption = False,
 ) -> None:
     """Ask one agent. It can read the project, but not change it."""
     from parley.cli.execution import build_request, execute_and_show
@@ -66,9 +66,9 @@ def ask(
 
 
 def fuse(
-    words: PromptWords = None,
-    prompt: Prompt = None,
-    panel: Panel = None,
+    words: PromptWordsArgument = None,
+    prompt: PromptOption = None,
+    panel: PanelOption = None,
     judge: Annotated[
         str | None, target_option(about="The target that combines the replies.")
     ] = None,
@@ -76,14 +76,14 @@ def fuse(
     rounds: Annotated[
         int, Option(help="The most rounds. Each later one asks about what is still unresolved.")
     ] = 1,
-    file: File = None,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
-    output: Format = "text",
-    yolo: IgnoredYolo = False,
+    file: FileOption = None,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
+    yolo: IgnoredYoloOption = False,
 ) -> None:
     """Ask several agents, and combine their replies into one answer."""
     from parley.cli.execution import build_request, execute_and_show

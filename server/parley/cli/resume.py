@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 from typer import Argument, Exit, Option
 
 from parley.cli.handover import hand_terminal_to
-from parley.cli.options import HERE, Cwd, DataFormat, target_option
+from parley.cli.options import HERE, CwdOption, DataFormatOption, target_option
 from parley.cli.session_list import report_skipped, show_sessions
 from parley.cli.session_picker import pick_session
 from parley.cli.stderr import say
@@ -60,9 +60,9 @@ def resume(
     yolo: Annotated[
         bool, Option("--yolo/--no-yolo", help="Let the agent act without asking.")
     ] = False,
-    cwd: Cwd = HERE,
+    cwd: CwdOption = HERE,
     as_json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Find a past session of any agent, and continue it in that agent or another."""
     as_json = as_json or output == "json"
@@ -79,7 +79,7 @@ def resume(
     report_skipped(listing)
     if only_list or (as_json and not (chosen or into or export)):
         if latest:
-            listing = listing._replace(sessions=_newest(listing))
+            listing = listing._replace(sessions=_newest_session(listing))
         show_sessions(listing, as_json=as_json, folders=everywhere, query=search)
         return
 
@@ -89,7 +89,7 @@ def resume(
     if session and export:
         _export(session, export)
     else:
-        resumption = _prepare(catalog, session, agent, selector, into, yolo)
+        resumption = _prepare_resumption(catalog, session, agent, selector, into, yolo)
         for note in resumption.notes:
             say(note)
         if as_json:
@@ -97,7 +97,7 @@ def resume(
         elif only_print:
             print(printable(resumption.line))
         else:
-            _start(resumption)
+            _start_agent(resumption)
 
 
 def _choose(
@@ -131,17 +131,17 @@ def _choose(
         catalog.find(agent, everywhere=everywhere)  # says why, unless a search left none
         raise ParleyError("No session holds those words.", "Try fewer, or add --all.")
     if latest or selector:
-        return _newest(listing)[0]
+        return _newest_session(listing)[0]
     return pick_session(
         sessions, lambda words: catalog.list(agent, words, everywhere=everywhere).sessions
     )
 
 
-def _newest(listing: SessionListing) -> list[SavedSession]:
+def _newest_session(listing: SessionListing) -> list[SavedSession]:
     return sorted(listing.sessions, key=lambda session: -session.found.updated_ns)[:1]
 
 
-def _prepare(
+def _prepare_resumption(
     catalog: SessionCatalog,
     session: SavedSession | None,
     agent: str | None,
@@ -169,7 +169,7 @@ def _export(session: SavedSession, output_format: str) -> None:
         say(f"Masked {count(export.secrets, 'secret')}.")
 
 
-def _start(resumption: "Resumption") -> NoReturn:
+def _start_agent(resumption: "Resumption") -> NoReturn:
     if resumption.missing:
         raise ParleyError(resumption.missing)
     raise Exit(hand_terminal_to(resumption.argv, resumption.env, Path(resumption.cwd)))

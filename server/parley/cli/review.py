@@ -12,12 +12,12 @@ from parley.cli.exit_status import CANCELLED, FAILED, FINDINGS_REACHED
 from parley.cli.inputs import is_interactive, read_selection
 from parley.cli.options import (
     HERE,
-    ContextFrom,
-    Cwd,
-    DryRun,
-    MaxContext,
-    Panel,
-    Timeout,
+    ContextFromOption,
+    CwdOption,
+    DryRunOption,
+    MaxContextOption,
+    PanelOption,
+    TimeoutOption,
     target_option,
 )
 from parley.cli.pulls import try_post
@@ -66,7 +66,7 @@ def review(
     intent: Annotated[
         str | None, Option(help="What the change is for. Default: its commit messages.")
     ] = None,
-    panel: Panel = None,
+    panel: PanelOption = None,
     focus: Annotated[str | None, Option(help="What reviewers should look for most.")] = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Review everything again, ignoring earlier reviews.")
@@ -101,11 +101,11 @@ def review(
     yes: Annotated[
         bool, Option("--yes", "-y", help="Start a large review without asking.")
     ] = False,
-    context_from: ContextFrom = None,
-    max_context: MaxContext = None,
-    timeout: Timeout = None,
-    cwd: Cwd = HERE,
-    dry_run: DryRun = False,
+    context_from: ContextFromOption = None,
+    max_context: MaxContextOption = None,
+    timeout: TimeoutOption = None,
+    cwd: CwdOption = HERE,
+    dry_run: DryRunOption = False,
     output: Annotated[
         Literal["text", "markdown", "json", "sarif", "github"],
         Option("--format", help="The output format."),
@@ -117,7 +117,7 @@ def review(
     from parley.engine.results import ReviewResult
     from parley.engine.review.output.gate import hide_below_votes
 
-    scope = _scope(staged=staged, default_base=default_base)
+    scope = _scope_from_flags(staged=staged, default_base=default_base)
     if post and pr is None:
         raise UsageError("--post needs a pull request.", "Name one with --pr.")
     _check_fix_options(
@@ -165,7 +165,7 @@ def review(
     result = hide_below_votes(unfiltered, min_votes)
     for note in result.notes[len(unfiltered.notes) :]:
         say(note)
-    _show(result, output)
+    _show_review(result, output)
     post_failed = post and result.status != "cancelled" and not try_post(unfiltered, min_votes)
     exit_unless_done(result)
     if names_nothing and not (result.reviewed or result.skipped or diff):
@@ -175,7 +175,7 @@ def review(
         raise typer.Exit(FAILED)
 
 
-def _scope(*, staged: bool, default_base: bool) -> str | None:
+def _scope_from_flags(*, staged: bool, default_base: bool) -> str | None:
     if staged and default_base:
         raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
     if staged:
@@ -247,7 +247,7 @@ def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
         raise typer.Exit(CANCELLED)
 
 
-def _show(result: "ReviewResult", output_format: str) -> None:
+def _show_review(result: "ReviewResult", output_format: str) -> None:
     from parley.cli import output
 
     if output_format not in ("sarif", "github"):

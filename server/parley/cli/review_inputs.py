@@ -58,7 +58,7 @@ def revision_among(words: Sequence[str], folder: Path) -> str | None:
     from parley.engine.project import repository
 
     root = repository(folder.resolve())
-    revisions = asyncio.run(_revisions(unknown, root)) if root else []
+    revisions = asyncio.run(_find_revisions(unknown, root)) if root else []
     if len(revisions) > 1:
         first, second, *_ = revisions
         raise UsageError("A review takes one commit or range.", f"Try {first}..{second}.")
@@ -75,7 +75,7 @@ def refuse_pull_request_among(words: Sequence[str], folder: Path) -> None:
             )
 
 
-async def _revisions(words: Sequence[str], root: Path) -> list[str]:
+async def _find_revisions(words: Sequence[str], root: Path) -> list[str]:
     from parley.engine.files.git import Git
 
     git = Git(root)

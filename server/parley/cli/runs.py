@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 from parley.cli.history import LAST, open_history, project_root, recovered_database, resolve_run_id
-from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, PromptWords, Timeout
+from parley.cli.options import (
+    HERE,
+    CwdOption,
+    DataFormatOption,
+    DryRunOption,
+    FormatOption,
+    PromptOption,
+    PromptWordsArgument,
+    TimeoutOption,
+)
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count, printable
@@ -23,16 +32,20 @@ DEFAULT_PRUNE_AGE = "30d"
 
 app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
 
-RunId = Annotated[str, Argument(metavar="RUN", help="An id, or `last` for this project's latest.")]
-Everywhere = Annotated[bool, Option("--all", help="Include the runs of every project.")]
-Limit = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most N runs.")]
-PatchTarget = Annotated[
+RunIdArgument = Annotated[
+    str, Argument(metavar="RUN", help="An id, or `last` for this project's latest.")
+]
+EverywhereOption = Annotated[bool, Option("--all", help="Include the runs of every project.")]
+LimitOption = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most N runs.")]
+PatchTargetArgument = Annotated[
     str | None, Argument(metavar="TARGET", help="Whose patch, if the run has several.")
 ]
 
 
 @app.callback(invoke_without_command=True)
-def list_by_default(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+def list_by_default(
+    context: Context, cwd: CwdOption = HERE, output: DataFormatOption = "text"
+) -> None:
     if context.invoked_subcommand is None:
         list_runs(cwd=cwd, output=output)
     elif (cwd, output) != (HERE, "text"):
@@ -41,22 +54,25 @@ def list_by_default(context: Context, cwd: Cwd = HERE, output: DataFormat = "tex
 
 @app.command("list")
 def list_runs(
-    everywhere: Everywhere = False, limit: Limit = 20, cwd: Cwd = HERE, output: DataFormat = "text"
+    everywhere: EverywhereOption = False,
+    limit: LimitOption = 20,
+    cwd: CwdOption = HERE,
+    output: DataFormatOption = "text",
 ) -> None:
     """List this project's runs, newest first."""
     with open_history() as history:
         runs = history.recent(None if everywhere else [project_root(cwd)], limit + 1)
     if_none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
-    _list(runs, limit, output, if_none, with_folder=everywhere)
+    _list_runs(runs, limit, output, if_none, with_folder=everywhere)
 
 
 @app.command()
 def search(
     words: Annotated[list[str], Argument(metavar="WORD")],
-    everywhere: Everywhere = False,
-    limit: Limit = 20,
-    cwd: Cwd = HERE,
-    output: DataFormat = "text",
+    everywhere: EverywhereOption = False,
+    limit: LimitOption = 20,
+    cwd: CwdOption = HERE,
+    output: DataFormatOption = "text",
 ) -> None:
     """List the runs that have all these words in their prompt, replies or findings."""
     with open_history() as history:
@@ -65,10 +81,10 @@ def search(
     if_none = "No run matches here. --all searches every project."
     if everywhere:
         if_none = "No run matches."
-    _list(runs, limit, output, if_none, with_folder=everywhere)
+    _list_runs(runs, limit, output, if_none, with_folder=everywhere)
 
 
-def _list(
+def _list_runs(
     found: "list[RunSummary]", limit: int, output_format: str, if_none: str, *, with_folder: bool
 ) -> None:
     from parley.cli.output import show_json, show_table
@@ -92,34 +108,36 @@ def _list(
 
 
 @app.command()
-def show(run: RunId = LAST, output: Format = "text") -> None:
+def show(run: RunIdArgument = LAST, output: FormatOption = "text") -> None:
     """Print what a run has produced so far."""
     with open_history() as history:
-        _print(history.result(resolve_run_id(history, run)), output)
+        _print_result(history.result(resolve_run_id(history, run)), output)
 
 
 @app.command()
-def wait(run: RunId = LAST, output: Format = "text") -> None:
+def wait(run: RunIdArgument = LAST, output: FormatOption = "text") -> None:
     """Wait for a run to end, print its result, and exit as it did."""
     from parley.cli.execution import exit_unless_done
 
     with open_history() as history:
         result = _wait_for(history, resolve_run_id(history, run))
-    _print(result, output)
+    _print_result(result, output)
     exit_unless_done(result)
 
 
 @app.command()
-def cancel(run: RunId = LAST, output: Format = "text") -> None:
+def cancel(run: RunIdArgument = LAST, output: FormatOption = "text") -> None:
     """Stop a run, and print what its agents had produced."""
     with open_history() as history:
         run = resolve_run_id(history, run)
         history.request_cancel(run)
-        _print(_wait_for(history, run), output)
+        _print_result(_wait_for(history, run), output)
 
 
 @app.command()
-def steer(run: RunId, words: PromptWords = None, prompt: Prompt = None) -> None:
+def steer(
+    run: RunIdArgument, words: PromptWordsArgument = None, prompt: PromptOption = None
+) -> None:
     """Say something to both sides of a running debate or conversation."""
     from parley.cli.inputs import read_prompt
 
@@ -130,12 +148,12 @@ def steer(run: RunId, words: PromptWords = None, prompt: Prompt = None) -> None:
 
 @app.command("follow-up")
 def follow_up(
-    run: RunId,
-    words: PromptWords = None,
-    prompt: Prompt = None,
-    timeout: Timeout = None,
-    dry_run: DryRun = False,
-    output: Format = "text",
+    run: RunIdArgument,
+    words: PromptWordsArgument = None,
+    prompt: PromptOption = None,
+    timeout: TimeoutOption = None,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Ask the agents of a run a further question."""
     from parley.cli.inputs import read_prompt
@@ -145,30 +163,30 @@ def follow_up(
         request, folder = follow_up(
             history, resolve_run_id(history, run), read_prompt(prompt, words)
         )
-    _start(request, folder, timeout, output, dry_run=dry_run)
+    _start_run(request, folder, timeout, output, dry_run=dry_run)
 
 
 @app.command()
 def retry(
-    run: RunId = LAST,
+    run: RunIdArgument = LAST,
     substitute: Annotated[
         str | None,
         Option("--with", metavar="TARGETS", help="Targets to replace those that failed, in order."),
     ] = None,
-    timeout: Timeout = None,
-    dry_run: DryRun = False,
-    output: Format = "text",
+    timeout: TimeoutOption = None,
+    dry_run: DryRunOption = False,
+    output: FormatOption = "text",
 ) -> None:
     """Run again only what failed or did not finish."""
     from parley.engine.retry import retry
 
     with open_history() as history:
         request, folder = retry(history, resolve_run_id(history, run), substitute)
-    _start(request, folder, timeout, output, dry_run=dry_run)
+    _start_run(request, folder, timeout, output, dry_run=dry_run)
 
 
 @app.command()
-def diff(run: RunId = LAST, target: PatchTarget = None) -> None:
+def diff(run: RunIdArgument = LAST, target: PatchTargetArgument = None) -> None:
     """Print a target's patch, in a form that `git apply` accepts."""
     from parley.engine.compare.applying import chosen_patch
 
@@ -178,7 +196,7 @@ def diff(run: RunId = LAST, target: PatchTarget = None) -> None:
 
 
 @app.command()
-def apply(run: RunId = LAST, target: PatchTarget = None) -> None:
+def apply(run: RunIdArgument = LAST, target: PatchTargetArgument = None) -> None:
     """Apply a patch of `review --fix` or `compare --write`. A conflict changes nothing."""
     from parley.cli.patches import apply_patch
 
@@ -188,14 +206,14 @@ def apply(run: RunId = LAST, target: PatchTarget = None) -> None:
 
 @app.command()
 def post(
-    run: RunId = LAST,
+    run: RunIdArgument = LAST,
     without: Annotated[
         list[str] | None, Option(metavar="ID", help="A finding to leave out. May be repeated.")
     ] = None,
     min_votes: Annotated[
         int, Option(min=1, metavar="N", help="Post only findings with N votes, or a proof.")
     ] = 1,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Post a review to its pull request, as a comment. Dismissed findings are left out."""
     from parley.cli import pulls
@@ -251,7 +269,7 @@ def stats(
     since: Annotated[
         str | None, Option(metavar="DURATION", help="Only runs this recent, such as 12h or 7d.")
     ] = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Show what each agent has cost, and what became of its findings."""
     from parley.cli.output import show_json, show_table
@@ -287,7 +305,7 @@ def _wait_for(history: "History", run: str) -> "RunResult":
     return asyncio.run(history.finished(run))
 
 
-def _print(result: "RunResult", output_format: str) -> None:
+def _print_result(result: "RunResult", output_format: str) -> None:
     from parley.cli.output import show
     from parley.engine.reporting.phrases import attempt_label
 
@@ -300,16 +318,16 @@ def _print(result: "RunResult", output_format: str) -> None:
 def _seconds_with_unit(duration: str, option: str) -> float:
     if duration.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
         raise UsageError(f"{option} needs a unit.", "Write a duration such as 12h or 7d.")
-    return _seconds(duration, option)
+    return _parse_duration(duration, option)
 
 
-def _seconds(duration: str, option: str) -> float:
+def _parse_duration(duration: str, option: str) -> float:
     from parley.engine.settings.config import Choices, validated
 
     return validated(Choices, {"timeout": duration}, option).timeout or 0
 
 
-def _start(
+def _start_run(
     request: "AnyRequest", folder: Path, timeout: str | None, output_format: str, *, dry_run: bool
 ) -> None:
     from parley.cli import execution
@@ -317,7 +335,7 @@ def _start(
     from parley.engine.requests import DialogueRequest
 
     if timeout is not None:
-        request.timeout = _seconds(timeout, "--timeout")
+        request.timeout = _parse_duration(timeout, "--timeout")
     if isinstance(request, DialogueRequest):
         run_dialogue(request, folder, output_format, dry_run=dry_run)
     else:

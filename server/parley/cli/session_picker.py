@@ -24,7 +24,9 @@ def pick_session(
     _show_page(sessions, start)
     while True:
         more = "Enter for more, " if len(sessions) > PAGE_SIZE else ""
-        answer = _ask(f"Which? 1-{len(sessions)}, p NUMBER to preview, words to search, {more}q: ")
+        answer = _read_choice(
+            f"Which? 1-{len(sessions)}, p NUMBER to preview, words to search, {more}q: "
+        )
         choice = re.fullmatch(r"(?P<preview>p *)?(?P<number>\d{1,9})", answer)
         if answer == "q" or not (answer or more):
             raise Exit(CANCELLED)
@@ -53,7 +55,7 @@ def _show_page(sessions: Sequence[SavedSession], start: int) -> None:
     say(session_table(sessions[start : start + PAGE_SIZE], start + 1, folders=len(folders) > 1))
 
 
-def _ask(question: str) -> str:
+def _read_choice(question: str) -> str:
     answer = read_answer(question)
     if answer is None:
         say("")

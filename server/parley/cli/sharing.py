@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, confirm
 
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import HERE, Cwd, DataFormat, Yes
+from parley.cli.options import HERE, CwdOption, DataFormatOption, YesOption
 from parley.cli.stderr import say
 from parley.core import nesting
 from parley.core.errors import UsageError
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from parley.hub.requests import HubRequest, R
     from parley.hub.results import HubResult, Inbox
 
-Room = Annotated[str | None, Option("--room", metavar="NAME", help="The room.")]
-As = Annotated[
+RoomOption = Annotated[str | None, Option("--room", metavar="NAME", help="The room.")]
+AsOption = Annotated[
     str | None,
     Option("--as", metavar="IDENTITY", envvar="PARLEY_IDENTITY", help="Which of your identities."),
 ]
-Approval = Annotated[bool, Option(help="Without it, any holder of the key is let in.")]
-Expires = Annotated[str, Option(metavar="DURATION", help="How long the key is good for.")]
+ApprovalOption = Annotated[bool, Option(help="Without it, any holder of the key is let in.")]
+ExpiresOption = Annotated[str, Option(metavar="DURATION", help="How long the key is good for.")]
 
 FOREVER_SECONDS = 10 * 365 * 24 * 3600
 PREVIEW_CHARACTERS = 2000
@@ -90,14 +90,14 @@ def share(
         str | None, Option(metavar="AGENT[:ID]", help="This session. The latest by default.")
     ] = None,
     run: Annotated[str | None, Option(metavar="ID", help="This run's report.")] = None,
-    room: Room = None,
-    approval: Approval = True,
-    expires: Expires = "1d",
+    room: RoomOption = None,
+    approval: ApprovalOption = True,
+    expires: ExpiresOption = "1d",
     dry_run: Annotated[bool, Option("--dry-run", help="Print all of it; share nothing.")] = False,
-    yes: Yes = False,
-    cwd: Cwd = HERE,
-    identity: As = None,
-    output: DataFormat = "text",
+    yes: YesOption = False,
+    cwd: CwdOption = HERE,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Put a session, a run or a recap in an encrypted room, and print a key to it."""
     from parley.engine.sessions.fit_to_budget import shortened
@@ -129,9 +129,9 @@ def join(
     ] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the owner's answer.")] = False,
     name: Annotated[str | None, Option(help="How you appear to others.")] = None,
-    cwd: Cwd = HERE,
-    identity: As = None,
-    output: DataFormat = "text",
+    cwd: CwdOption = HERE,
+    identity: AsOption = None,
+    output: DataFormatOption = "text",
 ) -> None:
     """Ask to join a room. Once you are let in, print what it holds."""
     from parley.cli.handover import hand_terminal_to

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from parley.cli.exit_status import FAILED
-from parley.cli.options import DataFormat
+from parley.cli.options import DataFormatOption
 from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
@@ -29,7 +29,7 @@ def shims(
     ] = Path("~/.local/bin"),
     par: Annotated[bool, Option("--par", help="Also add `par` as a name for Parley.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Write nothing.")] = False,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """List or install shortcuts that start an agent with its permission prompts off."""
     scripts: dict[str, list[str]] = {"par": []} if par else {}
@@ -41,7 +41,7 @@ def shims(
     if action == "install" and output == "json":
         raise UsageError("Only the list has a JSON form.", "Run `parley shims --format json`.")
     if action == "install":
-        _install(scripts, folder.expanduser().absolute(), dry_run=dry_run)
+        _install_shims(scripts, folder.expanduser().absolute(), dry_run=dry_run)
     elif output == "json":
         print(json.dumps({name: ["parley", *args] for name, args in scripts.items()}, indent=2))
     else:
@@ -49,7 +49,7 @@ def shims(
             print(f"{name:10} {shlex.join(['parley', *args])}")
 
 
-def _install(scripts: dict[str, list[str]], folder: Path, *, dry_run: bool) -> None:
+def _install_shims(scripts: dict[str, list[str]], folder: Path, *, dry_run: bool) -> None:
     from parley.adapters.discovery import path_folders
 
     has_skipped = False
@@ -62,7 +62,7 @@ def _install(scripts: dict[str, list[str]], folder: Path, *, dry_run: bool) -> N
                 continue
             if not dry_run:
                 folder.mkdir(parents=True, exist_ok=True)
-                replace_file(file, _script(args), 0o755)
+                replace_file(file, _shim_script(args), 0o755)
         except OSError as cause:
             problem = f"Cannot write {file}: {cause.strerror}."
             raise ParleyError(problem, "Choose another folder with --dir.") from cause
@@ -81,7 +81,7 @@ def _is_ours(file: Path) -> bool:
         return MARKER.encode() in script.read(200)
 
 
-def _script(args: Sequence[str]) -> bytes:
+def _shim_script(args: Sequence[str]) -> bytes:
     program, *args = [*own_command(), *args]
     if sys.platform == "win32":  # cmd reads a script in the console's code page
         line = f'@"{program.replace("%", "%%")}" {" ".join(args)} %*'

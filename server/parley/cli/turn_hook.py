@@ -16,7 +16,7 @@ def answer_agent(words: Sequence[str]) -> int:
     A failure is shown to the user, and never blocks the agent.
     """
     try:
-        outcome = _handle(words)
+        outcome = _handle_event(words)
     except (ParleyError, OSError) as error:
         outcome = HookReply(f"This turn is not reviewed. {as_parley_error(error)}")
     message = outcome.message and printable(f"Parley: {outcome.message}")
@@ -26,7 +26,7 @@ def answer_agent(words: Sequence[str]) -> int:
     return answer.status
 
 
-def _handle(words: Sequence[str]) -> HookReply:
+def _handle_event(words: Sequence[str]) -> HookReply:
     match words:
         case ["v1", "start", agent]:
             return start_turn(agent, stop_hook.read_event(sys.stdin.buffer))

@@ -110,12 +110,12 @@ class SettingsFile(TextFile):
             # A comment inside an entry that has gone is still the user's.
             lost = Counter(syntax.comments(self.text)) - Counter(syntax.comments(text))
             text += "".join(f"\n{comment}\n" for comment in lost.elements())
-            if _canonical(parse_settings(self.path, text)) == _canonical(self.values):
+            if _canonical_json(parse_settings(self.path, text)) == _canonical_json(self.values):
                 return text
         raise UsageError("The file is laid out in a way that cannot be edited safely.")
 
 
-def _canonical(values: dict[str, Any]) -> str:
+def _canonical_json(values: dict[str, Any]) -> str:
     return json.dumps(_pruned(values), sort_keys=True, default=str)
 
 

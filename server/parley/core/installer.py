@@ -18,8 +18,8 @@ def install_advice(extras: list[str]) -> str:
     wanted = f"[{','.join(extras)}]"
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     if source := _source():
-        return f"Run `{join([*_installer(), f'{NAME}{wanted} @ {source}'])}`."
-    return f"In a clone of Parley, run `{join([*_installer(), f'.{wanted}'])}`."
+        return f"Run `{join([*_install_command(), f'{NAME}{wanted} @ {source}'])}`."
+    return f"In a clone of Parley, run `{join([*_install_command(), f'.{wanted}'])}`."
 
 
 def _source() -> str | None:
@@ -34,7 +34,7 @@ def _source() -> str | None:
     return f"{vcs['vcs']}+{url}" + (f"@{revision}" if revision else "")
 
 
-def _installer() -> list[str]:
+def _install_command() -> list[str]:
     if Path(sys.prefix, "uv-receipt.toml").exists():
         return ["uv", "tool", "install"]
     if Path(sys.prefix, "pipx_metadata.json").exists():

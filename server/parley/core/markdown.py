@@ -42,7 +42,7 @@ def escape_markdown(text: str) -> str:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _markdown_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     class _AnyLink(MarkdownIt):
@@ -55,7 +55,7 @@ def _parser() -> "MarkdownIt":
 def _is_safe(markdown: str) -> bool:
     # A fence left open would swallow the rule, and turn the code that follows into live text.
     environment: dict[str, Any] = {}
-    blocks = _parser().parse(f"{markdown}\n\n---", environment)
+    blocks = _markdown_parser().parse(f"{markdown}\n\n---", environment)
     if not blocks or blocks[-1].type != "hr" or environment.get("references"):
         return False
     for token in (token for block in blocks for token in (block, *(block.children or ()))):
@@ -70,7 +70,7 @@ def _outside_code(markdown: str, escape: Callable[[str], str]) -> str:
     """Apply `escape` to each line that is not in a code block."""
     code_lines = {
         number
-        for token in _parser().parse(markdown)
+        for token in _markdown_parser().parse(markdown)
         if token.type in ("fence", "code_block") and token.map
         for number in range(*token.map)
     }

@@ -42,12 +42,12 @@ def explain(error: ValidationError) -> str:
     problems = []
     for problem in error.errors():
         field = ".".join(map(str, problem["loc"]))
-        reason = _reason(problem)
+        reason = _describe_problem(problem)
         problems.append(f"{field}: {reason}" if field else reason)
     return "; ".join(problems)
 
 
-def _reason(problem: ErrorDetails) -> str:
+def _describe_problem(problem: ErrorDetails) -> str:
     match problem["type"], problem.get("ctx"):
         case "extra_forbidden", _:
             return "unknown name"

@@ -8,11 +8,13 @@ import platformdirs
 
 
 def config_file() -> Path:
-    return (_home() or platformdirs.user_config_path("parley", appauthor=False)) / "config.toml"
+    return (
+        _parley_home() or platformdirs.user_config_path("parley", appauthor=False)
+    ) / "config.toml"
 
 
 def data_folder() -> Path:
-    return _home() or platformdirs.user_data_path("parley", appauthor=False)
+    return _parley_home() or platformdirs.user_data_path("parley", appauthor=False)
 
 
 def is_parleys_own(path: Path) -> bool:
@@ -26,7 +28,7 @@ def is_parleys_own(path: Path) -> bool:
     )
 
 
-def _home() -> Path | None:
+def _parley_home() -> Path | None:
     home = os.environ.get("PARLEY_HOME")
     return Path(home).expanduser().absolute() if home else None
 

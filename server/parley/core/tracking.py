@@ -81,7 +81,7 @@ class Passage:
 
     @cached_property
     def trigrams(self) -> set[tuple[str, str, str]]:
-        return _trigrams(self._text)
+        return _word_trigrams(self._text)
 
 
 class LostCode(NamedTuple):
@@ -131,7 +131,9 @@ class TextChange:
 
     def written(self, lost: LostCode) -> Span | None:
         """Find where this change wrote the lines of `lost`, as a move or an undo does."""
-        if not _trigrams(lost.lines) <= self._surroundings.trigrams:  # which spares most searches
+        if (
+            not _word_trigrams(lost.lines) <= self._surroundings.trigrams
+        ):  # which spares most searches
             return None
         found = [
             span
@@ -217,7 +219,7 @@ def _common_blocks(old: Sequence[str], new: Sequence[str], head: int, tail: int)
     middle = [
         _Block(head + a + block.old, head + b + block.new, block.size)
         for (a, b), (a_end, b_end) in pairwise(cuts)
-        for block in _compare(old_middle[a:a_end], new_middle[b:b_end])
+        for block in _matching_blocks(old_middle[a:a_end], new_middle[b:b_end])
     ]
     blocks = [_Block(0, 0, head)]
     for block in (*middle, _Block(len(old) - tail, len(new) - tail, tail)):
@@ -235,12 +237,12 @@ def _cuts(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
     landmarks = set.intersection(*once)
     olds, news = ([at for at, line in enumerate(text) if line in landmarks] for text in (old, new))
     step = _LANDMARKS_PER_CHUNK
-    for run in _compare([old[at] for at in olds], [new[at] for at in news]):
+    for run in _matching_blocks([old[at] for at in olds], [new[at] for at in news]):
         for depth in range(step, run.size - step, step):
             yield olds[run.old + depth], news[run.new + depth]
 
 
-def _compare(old: list[str], new: list[str]) -> list[_Block]:
+def _matching_blocks(old: list[str], new: list[str]) -> list[_Block]:
     from rapidfuzz.distance import Indel
 
     matches = Indel.opcodes(old, new).as_matching_blocks()
@@ -261,7 +263,7 @@ def _pattern(code: str) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def _trigrams(text: str) -> set[tuple[str, str, str]]:
+def _word_trigrams(text: str) -> set[tuple[str, str, str]]:
     words = re.findall(r"\w+", text)
     return set(zip(words, words[1:], words[2:], strict=False))
 

@@ -118,7 +118,7 @@ def describe_ask(ask: Ask) -> str:
 
 def transcript_report(transcript: Transcript) -> str:
     """Format a transcript as Markdown in which nothing loads or runs."""
-    return "\n\n".join(filter(None, _sections(transcript))) + "\n"
+    return "\n\n".join(filter(None, _transcript_sections(transcript))) + "\n"
 
 
 def _blockquote(text: str) -> str:
@@ -126,13 +126,13 @@ def _blockquote(text: str) -> str:
     return safe_markdown("> " + printable(text).strip("\n").replace("\n", "\n> "))
 
 
-def _body(entry: Entry) -> str:
+def _entry_body(entry: Entry) -> str:
     if entry.is_markdown:
         return _blockquote(entry.text)
     return fenced(reveal_hidden(entry.text) if entry.kind == "event" else printable(entry.text))
 
 
-def _sections(transcript: Transcript) -> Iterator[str]:
+def _transcript_sections(transcript: Transcript) -> Iterator[str]:
     session = transcript.session
     yield f"# {escape_markdown(session.title)}"
     yield escape_markdown(
@@ -150,6 +150,6 @@ def _sections(transcript: Transcript) -> Iterator[str]:
         if entry.kind == "tool":
             yield f"- {escape_markdown(reveal_hidden(entry.text))}"
         else:
-            yield f"## {escape_markdown(entry_heading(entry))}\n\n{_body(entry)}"
+            yield f"## {escape_markdown(entry_heading(entry))}\n\n{_entry_body(entry)}"
     if transcript.draft:
         yield f"## {escape_markdown(session.persona)} is writing\n\n{_blockquote(transcript.draft)}"

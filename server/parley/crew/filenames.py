@@ -21,10 +21,10 @@ def is_portable(name: str) -> bool:
 
 def find_child(folder: Path, name: str) -> Path:
     """Return the path of `name` in `folder`, ignoring case and Unicode form as macOS does."""
-    alike = sorted(path for path in folder.glob("*") if _folded(path.name) == _folded(name))
+    alike = sorted(path for path in folder.glob("*") if _fold_case(path.name) == _fold_case(name))
     exact = [path for path in alike if path.name == name]
     return next(iter(exact + alike), folder / unicodedata.normalize("NFC", name))
 
 
-def _folded(name: str) -> str:
+def _fold_case(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

@@ -127,15 +127,18 @@ class Diff(CrewRequest[results.TurnDiff]):
     """Show what one turn did to files."""
 
     session: Name
-    turn: int | None = Field(None, description="Null is the last that changed a file.")
+    turn: int | None = Field(None, description="Null means the last turn that changed a file.")
 
 
 class Undo(CrewRequest[results.Undone]):
-    """Take one turn's changes out of the files, and keep later edits. A conflict does nothing."""
+    """Revert one turn's changes to files, keeping later edits. On a conflict, no file changes."""
 
     session: Name
-    turn: int | None = Field(None, description="Null is the last that has something to undo.")
-    uncertain: bool = Field(False, description="Also what changed while its commands ran.")
+    turn: int | None = Field(None, description="Null means the last turn with changes to undo.")
+    uncertain: bool = Field(
+        False,
+        description="Also revert what changed while the turn's commands ran, whoever changed it.",
+    )
     unsaved: list[str] = Field([], description="The real paths of an editor's unsaved files.")
 
 

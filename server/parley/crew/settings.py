@@ -58,7 +58,9 @@ class CrewSettings(Model):
     database: str | None = Field(None, description=f"A PostgreSQL URL, as {DATABASE_VARIABLE} is.")
     workers: int = Field(4, ge=1, le=64, description="The most turns at once, from the next start.")
     turn_timeout: PositiveDuration = Field(900, description="How long one turn may take.")
-    pause: Duration = Field(2, description="How long a session with open todos rests.")
+    pause: Duration = Field(
+        2, description="The wait before a session with open todos takes its next turn."
+    )
     takeover: PositiveDuration = Field(30, description="How long a silent worker keeps its turns.")
     context: int = Field(
         120_000, ge=2000, description="Characters of history at which a session is compacted."

@@ -52,7 +52,9 @@ class CrewStore:
             str(location) if isinstance(location, Path) else "the crew's PostgreSQL database"
         )
         with self.translate_errors():
-            self.engine = _postgres(location) if isinstance(location, str) else _sqlite(location)
+            self.engine = (
+                _postgres(location) if isinstance(location, str) else _sqlite_engine(location)
+            )
         with self.writing() as db:
             self._migrate(db)
 
@@ -128,7 +130,7 @@ class CrewStore:
             raise storage_error(self._name, getattr(error, "orig", error), remedy) from error
 
 
-def _sqlite(file: Path) -> sql.Engine:
+def _sqlite_engine(file: Path) -> sql.Engine:
     private_folder(file.parent)
     url = sql.URL.create("sqlite", database=str(private_database(file)))
     engine = sql.create_engine(url, connect_args={"isolation_level": None, "timeout": 30})

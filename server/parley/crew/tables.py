@@ -19,7 +19,7 @@ VERSION = 2  # a change to a table needs a new number, and a migration in store.
 metadata = MetaData()
 
 
-def _session(*, primary_key: bool = False) -> Column[str]:
+def _session_column(*, primary_key: bool = False) -> Column[str]:
     owner = ForeignKey("crew_sessions.id", ondelete="cascade")
     return Column("session", Text, owner, primary_key=primary_key, nullable=False, index=True)
 
@@ -62,7 +62,7 @@ sessions = Table(
 entries = Table(
     "crew_entries",
     metadata,
-    _session(primary_key=True),
+    _session_column(primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("at", Double, nullable=False),
     Column("kind", Text, nullable=False),
@@ -77,7 +77,7 @@ entries = Table(
 seen_files = Table(
     "crew_seen",
     metadata,
-    _session(primary_key=True),
+    _session_column(primary_key=True),
     Column("path", Text, primary_key=True),
     Column("digest", Text, nullable=False),
 )
@@ -86,7 +86,7 @@ seen_files = Table(
 edits = Table(
     "crew_edits",
     metadata,
-    _session(primary_key=True),
+    _session_column(primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("turn", Integer, nullable=False),
     Column("path", Text, nullable=False),
@@ -106,7 +106,7 @@ asks = Table(
     "crew_asks",
     metadata,
     Column("id", Text, primary_key=True),
-    _session(),
+    _session_column(),
     Column("at", Double, nullable=False),
     Column("kind", Text, nullable=False),
     Column("status", Text, nullable=False, index=True),
@@ -120,7 +120,7 @@ asks = Table(
 awaited_replies = Table(
     "crew_debts",
     metadata,
-    _session(),
+    _session_column(),
     Column("peer", Text, nullable=False, index=True),
     Column("entry", Integer),
     Column("blocks", Boolean, nullable=False),
@@ -150,7 +150,7 @@ notices = Table(
     "crew_notices",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=True),
-    _session(),
+    _session_column(),
     Column("thread", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("ask", Text),
@@ -172,7 +172,7 @@ posts = Table(
 
 # The session that each thread talks to.
 thread_sessions = Table(
-    "crew_bindings", metadata, Column("thread", Text, primary_key=True), _session()
+    "crew_bindings", metadata, Column("thread", Text, primary_key=True), _session_column()
 )
 
 # The messages that have been acted on. The thread is a channel's, or else a session's id.

@@ -109,7 +109,7 @@ def _continue_review(
 def _continue_fix(
     history: History, request: SavedFixRequest, result: FixResult, unsaved: Mapping[str, str] | None
 ) -> None:
-    """Start from the patch and the disputes so far. A review that was complete is reused."""
+    """Change `request` to start from the patch and disputes so far, and any complete review."""
     request.agent = result.targets[0]
     request.buffers = dict(unsaved or {})
     request.draft = next((patch.diff for patch in result.patches), request.draft)

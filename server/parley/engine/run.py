@@ -314,7 +314,7 @@ class Run(ABC, Generic[R_co]):
             attempt.waiting = None
             if attempt.status == "running":
                 attempt.status = self._stopped_as
-            attempt.seconds = _since(began)
+            attempt.seconds = _seconds_since(began)
             self._announce(attempt)
 
     async def stream_reply(
@@ -416,7 +416,7 @@ class Run(ABC, Generic[R_co]):
         if self.result.status == "running":
             self.conclude()
             self.result.status = status
-            self.result.seconds = _since(began)
+            self.result.seconds = _seconds_since(began)
         last = StatusChanged(status=self.result.status)
         self._unsaved.append(last)
         self.save()  # first, so that whoever is told of the end can read the run
@@ -448,5 +448,5 @@ class Run(ABC, Generic[R_co]):
                 self._unsaved = []
 
 
-def _since(began: float) -> float:
+def _seconds_since(began: float) -> float:
     return round(time.monotonic() - began, 3)

@@ -82,14 +82,14 @@ def decrypt_message(envelope: Envelope, key: bytes, room: str) -> MessageBody:
 
 def check_proof(agent: str, signature: bytes, nonce: str, host: str) -> None:
     """Check a signature that `Identity.sign_challenge` made."""
-    _check(agent, _label("hello", nonce, host), signature)
+    _check_signature(agent, _label("hello", nonce, host), signature)
 
 
 def verify(kind: type[D], signed: bytes, signer: str, *context: str) -> D:
     """Check the signature on what `Identity.sign` returned, and parse the document."""
     signature = signed[:SIGNATURE_BYTES]
     body = signed[SIGNATURE_BYTES:]
-    _check(signer, _label(kind.purpose, *context) + body, signature)
+    _check_signature(signer, _label(kind.purpose, *context) + body, signature)
     try:
         return kind.model_validate_json(body)
     except ValidationError as cause:
@@ -122,7 +122,7 @@ def decrypt(key: bytes, box: bytes, *context: str) -> bytes:
         raise ForgeryError from cause
 
 
-def _check(signer: str, data: bytes, signature: bytes) -> None:
+def _check_signature(signer: str, data: bytes, signature: bytes) -> None:
     try:
         VerifyKey(bytes.fromhex(signer)).verify(data, signature)
     except CryptoError as cause:

@@ -18,7 +18,7 @@ from parley.hub import address
 IDLE_SECONDS = 3600
 
 
-def _lock(database: str) -> FileLock:
+def _database_lock(database: str) -> FileLock:
     return FileLock(f"{database}.lock", mode=0o600)
 
 
@@ -26,7 +26,7 @@ def _is_running(database: str) -> bool:
     with (
         storage_errors(database, REMEDY_CHECK_DISK),
         suppress(Timeout),
-        _lock(database).acquire(blocking=False),
+        _database_lock(database).acquire(blocking=False),
     ):
         return False
     return True  # type: ignore[unreachable, unused-ignore]
@@ -35,7 +35,7 @@ def _is_running(database: str) -> bool:
 @contextmanager
 def holding_database(database: str) -> Iterator[None]:
     """Lock the database for this process, and record its pid for `stop`."""
-    lock = _lock(database)
+    lock = _database_lock(database)
     try:
         with storage_errors(database, REMEDY_CHECK_DISK):
             try:
@@ -58,7 +58,7 @@ def stop(database: str) -> bool:
     with storage_errors(database, REMEDY_CHECK_DISK):
         os.kill(int(Path(f"{database}.pid").read_text("ascii")), signal.SIGTERM)
     try:
-        with _lock(database).acquire(timeout=30):
+        with _database_lock(database).acquire(timeout=30):
             return True
     except Timeout as cause:
         raise ParleyError("The hub was told to stop, and is still running.") from cause

@@ -1,7 +1,8 @@
 """The protocol between a client and a hub: JSON frames, with one reply to each call, in order.
 
 Every `bytes` field but a signature, a proof or a card is ciphertext. On the wire, a "knock" is a
-sealed request to join, and a "standing" is a `RoomStatus`.
+sealed request to join, a "standing" is a `RoomStatus`, a "card" is a member's signed description of
+itself, and a "proof" shows that a client holds its key or the hub's secret.
 """
 
 import hashlib
@@ -207,7 +208,7 @@ class PostReply(Frame):
     seq: Number
 
 
-class Cursor(Frame):
+class RoomCursor(Frame):
     """How much of a room a client has: its last message, and the revision of its membership."""
 
     seq: Number = 0
@@ -218,7 +219,7 @@ class SyncCall(Frame):
     """Get what is new in these rooms, waiting for it if there is nothing."""
 
     op: Literal["sync"] = "sync"
-    rooms: dict[Token, Cursor]
+    rooms: dict[Token, RoomCursor]
     direct: bool = False  # also direct rooms that are not named
     wait: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
 

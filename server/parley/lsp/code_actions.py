@@ -37,7 +37,7 @@ def _is_cursor(document: EditorDocument, where: types.Range) -> bool:
 
     Helix sends a cursor as a selection of one glyph, which can be a line end or many code points.
     """
-    return not re.search(r"\w\W*\w", document.span(where).text(document.lines))
+    return not re.search(r"\w\W*\w", document.to_span(where).text(document.lines))
 
 
 def _for_selection(

@@ -49,7 +49,7 @@ class EditorDocument:
         head = 0  # the edit replaces old[head:stop]
         stop = len(old)
         if isinstance(event, types.TextDocumentContentChangePartial):
-            span = self.span(event.range)
+            span = self.to_span(event.range)
             head = span.line
             stop = min(span.end_line + 1, len(old))
             text = (
@@ -64,18 +64,18 @@ class EditorDocument:
         if self.marks or self.regions:
             self._move_places(TextChange(old, self.lines, head, len(old) - stop))
 
-    def span(self, where: types.Range) -> Span:
+    def to_span(self, where: types.Range) -> Span:
         start, end = sorted([self._point(where.start), self._point(where.end)])
         return Span(*start, *end)
 
-    def range(self, span: Span) -> types.Range:
+    def to_range(self, span: Span) -> types.Range:
         return types.Range(
             start=self._position(span.line, span.column),
             end=self._position(span.end_line, span.end_column),
         )
 
-    def range_json(self, span: Span) -> dict[str, dict[str, int]]:
-        """Return the same as `range`, but as JSON, which is much faster to publish."""
+    def to_range_json(self, span: Span) -> dict[str, dict[str, int]]:
+        """Return the same as `to_range`, but as JSON, which is much faster to publish."""
         line, column, end_line, end_column = span
         return {
             "start": {"line": line, "character": self._character(line, column)},

@@ -15,7 +15,7 @@ class FindingCursor:
         self._visited: Finding | None = None
         self._order: list[str] = []
 
-    def visit(self, finding: Finding, listed: Sequence[Finding]) -> None:
+    def mark_visited(self, finding: Finding, listed: Sequence[Finding]) -> None:
         self._visited = finding
         self._order = [each.id for each in listed]
 

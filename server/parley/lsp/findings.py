@@ -281,7 +281,7 @@ class FindingPublisher:
         key = id(shown.finding), shown.is_changed
         if key not in self._json_cache:
             self._json_cache[key] = self._editor.diagnostics.as_json(diagnostic(document, shown))
-        where = document.range_json(shown.span)
+        where = document.to_range_json(shown.span)
         moved: Json = self._json_cache[key] | {"range": where}
         if related := moved.get("relatedInformation"):
             location = {"uri": document.uri, "range": where}
@@ -296,14 +296,14 @@ def suggested_edit(
     fix = applicable_fix(finding, span, document.lines)
     if fix is None:
         return None
-    edit = types.TextEdit(range=document.range(span), new_text=fix)
+    edit = types.TextEdit(range=document.to_range(span), new_text=fix)
     return types.WorkspaceEdit(changes={document.uri: [edit]})
 
 
 def diagnostic(document: EditorDocument, shown: ShownFinding) -> types.Diagnostic:
     """Convert a finding. If its code has changed it is only a hint, as it may be fixed."""
     finding = shown.current
-    where = document.range(shown.span)
+    where = document.to_range(shown.span)
     rank = SEVERITIES.index(finding.severity)
     if finding.demoted:
         rank = min(rank + 1, len(SEVERITIES) - 1)

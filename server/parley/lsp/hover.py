@@ -76,7 +76,7 @@ def hover(
         contents=types.MarkupContent(
             kind=types.MarkupKind.Markdown, value="\n\n---\n\n".join(text for _, text in blocks)
         ),
-        range=document.range(Span(first, 0, last, len(document.lines[last].rstrip("\r\n")))),
+        range=document.to_range(Span(first, 0, last, len(document.lines[last].rstrip("\r\n")))),
     )
 
 

@@ -66,7 +66,7 @@ class PackFeatures:
         text = f"**{escape_markdown(mention.title)}**\n\n{escape_markdown(mention.description)}"
         return types.Hover(
             contents=types.MarkupContent(kind=types.MarkupKind.Markdown, value=text.strip()),
-            range=document.range(Span(position.line, mention.start, position.line, mention.end)),
+            range=document.to_range(Span(position.line, mention.start, position.line, mention.end)),
         )
 
     async def definition(
@@ -82,7 +82,7 @@ class PackFeatures:
     ) -> list[types.CompletionItem]:
         if not (inspector := await self._inspector(document)):
             return []
-        line, column, *_ = document.span(types.Range(start=position, end=position))
+        line, column, *_ = document.to_span(types.Range(start=position, end=position))
         before = "".join(document.lines[line : line + 1])[:column]
         return [
             types.CompletionItem(
@@ -90,7 +90,7 @@ class PackFeatures:
                 kind=types.CompletionItemKind.Reference,
                 detail=printable(mention.description),
                 text_edit=types.TextEdit(
-                    range=document.range(Span(line, mention.start, line, column)),
+                    range=document.to_range(Span(line, mention.start, line, column)),
                     new_text=mention.name,
                 ),
             )
@@ -102,7 +102,7 @@ class PackFeatures:
     ) -> "Mention | None":
         if not (inspector := await self._inspector(document)):
             return None
-        line, column, *_ = document.span(types.Range(start=position, end=position))
+        line, column, *_ = document.to_span(types.Range(start=position, end=position))
         return inspector.mention(Path(document.key), line, column)
 
     async def _inspector(self, document: EditorDocument) -> "PackInspector | None":
@@ -145,7 +145,7 @@ class PackFeatures:
                 line = problem.line - 1
                 column = problem.column - 1
                 diagnostic = types.Diagnostic(
-                    range=document.range(Span(line, column, line, column + problem.length)),
+                    range=document.to_range(Span(line, column, line, column + problem.length)),
                     message=printable(problem.message),
                     severity=types.DiagnosticSeverity[problem.severity.title()],
                     source=SOURCE,

@@ -107,8 +107,8 @@ async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
     reply = text[: cost.start()].split("► **ANSWER**", 1)[-1].strip("\n")
     yield Text("" if reply.startswith("Empty response received from LLM.") else reply)
     yield Usage(
-        input_tokens=_tokens(cost[1]),
-        output_tokens=_tokens(cost[2]),
+        input_tokens=_parse_token_count(cost[1]),
+        output_tokens=_parse_token_count(cost[2]),
         cost_usd=float(cost[3]) if cost[3] else None,
     )
 
@@ -128,7 +128,7 @@ def _api_error(output: list[str]) -> str:
     return error[0] if error else ""
 
 
-def _tokens(count: str) -> int:
+def _parse_token_count(count: str) -> int:
     return round(float(count.removesuffix("k")) * (1000 if count.endswith("k") else 1))
 
 

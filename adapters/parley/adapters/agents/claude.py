@@ -93,7 +93,7 @@ _ROUTING = RoutingTable(
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
     """Return the arguments, variables and files that start Claude Code with `spec`'s access."""
     if spec.supervision:
-        access = _supervised(spec, spec.supervision.server, env)
+        access = _supervised_launch(spec, spec.supervision.server, env)
     elif spec.access == "edit":
         assert spec.policy
         # Restricted mode passes over allow rules. A rule keeps it from editing these.
@@ -117,7 +117,7 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
     return ProgramLaunch(args, variables, files=access.files, preface=project_preface(spec))
 
 
-def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
+def _supervised_launch(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
     base = _without_grants(_SUPERVISED, spec, env)
     headers = {"Authorization": "Bearer ${PARLEY_TOOLS_TOKEN}"}
     entry = {"type": "http", "url": "${PARLEY_TOOLS_URL}", "headers": headers}

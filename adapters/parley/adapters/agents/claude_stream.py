@@ -51,10 +51,10 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 for share in _quota_shares(limits):
                     yield share
             case {"subtype": "api_retry"}:
-                yield _retry(event, spent_quota)
+                yield _parse_retry(event, spent_quota)
             case {"type": "result"}:
-                yield _usage(event)
-                _check(event, spent_quota)
+                yield _parse_usage(event)
+                _raise_if_failed(event, spent_quota)
                 return
             case _:
                 for piece in reply.events(event):
@@ -158,23 +158,23 @@ def _is_whole(block: _Block) -> bool:
     return block.is_whole
 
 
-def _retry(retry: Json, spent_quota: Json) -> Retrying:
+def _parse_retry(retry: Json, spent_quota: Json) -> Retrying:
     status = int_at(retry, "error_status")
     delay = int_at(retry, "retry_delay_ms") / 1000
     # One quick retry is how an expired login gets renewed.
     if status == 401 and (int_at(retry, "attempt") > 1 or delay > 5):
         raise TurnError("the API answered 401", "not_logged_in", abandoned=True)
     words = f"the API answered {status}" if status else "the connection broke"
-    return retrying(_failure(words, status, spent_quota), delay)
+    return retrying(_turn_error(words, status, spent_quota), delay)
 
 
-def _check(result: Json, spent_quota: Json) -> None:
+def _raise_if_failed(result: Json, spent_quota: Json) -> None:
     if result.get("is_error"):
         words = str(result.get("result") or result.get("errors") or result.get("subtype"))
-        raise _failure(words, int_at(result, "api_error_status"), spent_quota)
+        raise _turn_error(words, int_at(result, "api_error_status"), spent_quota)
 
 
-def _failure(words: str, status: int, spent_quota: Json) -> TurnError:
+def _turn_error(words: str, status: int, spent_quota: Json) -> TurnError:
     resets_at = int_at(spent_quota, "resetsAt") or None
     family = re.fullmatch(r"seven_day_(opus|sonnet|haiku)", str(spent_quota.get("rateLimitType")))
     family = family or re.search(r"your ((?!Claude)[A-Z][a-z]+) limit", words)
@@ -189,7 +189,7 @@ def _quota_shares(limits: Json) -> Iterator[QuotaShare]:
             yield QuotaShare(name, 100 * used, int_at(window, "resetsAt"))
 
 
-def _usage(result: Json) -> Usage:
+def _parse_usage(result: Json) -> Usage:
     usage = object_at(result, "usage")
     cached = int_at(usage, "cache_read_input_tokens")
     fresh = int_at(usage, "input_tokens") + int_at(usage, "cache_creation_input_tokens")
@@ -214,7 +214,7 @@ async def answer_request(event: Json, spec: Spec) -> Json | None:
     response: Json = {"subtype": "error", "error": "Parley does not handle this request."}
     match event.get("request"):
         case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(given)}:
-            request = _request(tool, given, spec.folder)
+            request = _permission_request(tool, given, spec.folder)
             call = event["request"].get("tool_use_id")
             allowed, reason = await permission.decide(spec, request, call)
             refusal = {"behavior": "deny", "message": reason or "That is not allowed."}
@@ -224,7 +224,7 @@ async def answer_request(event: Json, spec: Spec) -> Json | None:
     return {"type": "control_response", "response": response}
 
 
-def _request(tool: str, given: Json, folder: Path) -> PermissionRequest:
+def _permission_request(tool: str, given: Json, folder: Path) -> PermissionRequest:
     match tool, given:
         case "Bash", {"command": str(line)}:
             return permission.command_request(line)

@@ -109,9 +109,9 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
     settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
     settings["approval_policy"] = "never"
     settings |= {"default_permissions": "parley", "permissions.parley": _profile(spec)}
-    args = [*_EXEC, *_overrides(settings), *option("--model", spec.model), "-"]
+    args = [*_EXEC, *_config_options(settings), *option("--model", spec.model), "-"]
     # It does not say whether its sandbox rightly stopped a command, or could not start at all.
-    read_test = ["sandbox", *_overrides(settings), "--", "ls"]
+    read_test = ["sandbox", *_config_options(settings), "--", "ls"]
     return ProgramLaunch(args, dict(LOG), preface=dependencies_preface(spec), read_test=read_test)
 
 
@@ -160,12 +160,12 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
     }
     if api_key := env.get("CODEX_API_KEY", ""):
         settings["cli_auth_credentials_store"] = "ephemeral"  # or it replaces the saved login
-    args = ["app-server", *_overrides(settings)]
+    args = ["app-server", *_config_options(settings)]
     return ProgramLaunch(args, cwd=start, files=files, connect=AppServer(api_key))
 
 
 def _quota_server(spec: Spec, env: Env) -> ProgramLaunch:
-    return ProgramLaunch(["app-server", *_overrides(_settings(spec, env, ()))])
+    return ProgramLaunch(["app-server", *_config_options(_settings(spec, env, ()))])
 
 
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
@@ -192,17 +192,19 @@ def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     return settings
 
 
-def _overrides(settings: Json) -> list[str]:
+def _config_options(settings: Json) -> list[str]:
     return [
-        word for key, value in settings.items() for word in ("--config", f"{key}={_toml(value)}")
+        word for key, value in settings.items() for word in ("--config", f"{key}={_as_toml(value)}")
     ]
 
 
-def _toml(value: object) -> str:
+def _as_toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ",".join(f"{_as_toml(key)}={_as_toml(item)}" for key, item in value.items()) + "}"
+        )
     if isinstance(value, list):
-        return f"[{','.join(map(_toml, value))}]"
+        return f"[{','.join(map(_as_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -124,7 +124,7 @@ class _Thread(TransportSession):
                 yield ToolUse(f"Run {_unwrapped(line)}", paths if item.get("exitCode") == 0 else ())
             case {"type": "fileChange"} if not ended:
                 self._edits[str(item.get("id"))] = permission.edit_request(
-                    _changes(item), _edits(item)
+                    _changes(item), _parse_edits(item)
                 )
             case {"type": "fileChange"}:
                 paths = tuple(map(str, _changes(item)))
@@ -134,7 +134,7 @@ class _Thread(TransportSession):
     async def _answer(self, method: object, asked: Json) -> Json | None:
         match method, asked:
             case "item/commandExecution/requestApproval", _:
-                request = _command(asked, self._spec.folder)
+                request = _command_request(asked, self._spec.folder)
             case "item/fileChange/requestApproval", {"itemId": str(item)} if item in self._edits:
                 request = self._edits[item]
             case _:
@@ -174,7 +174,7 @@ def _error_text(error: Json) -> str:
     return f"{error.get('message') or ''} {error.get('additionalDetails') or ''}"
 
 
-def _command(asked: Json, folder: Path) -> PermissionRequest:
+def _command_request(asked: Json, folder: Path) -> PermissionRequest:
     match asked:
         case {"kind": "command", "command": str(line), "cwd": str(cwd)}:
             return permission.command_request(
@@ -209,7 +209,7 @@ def _changes(item: Json) -> dict[Path, str]:
     return changes
 
 
-def _edits(item: Json) -> list[FileEdit]:
+def _parse_edits(item: Json) -> list[FileEdit]:
     edits = []
     for change in objects_at(item, "changes"):
         path = Path(str(change.get("path")))

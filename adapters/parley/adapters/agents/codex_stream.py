@@ -28,7 +28,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
             case {"type": "item.completed", "item": dict(item)}:
                 if item.get("type") != "error":  # the fault has passed
                     has_retried = False
-                for each in _completed(item):
+                for each in _completed_item_events(item):
                     yield each
             # Other errors are warnings.
             case {"type": "error", "message": str(words)} if words.startswith("Reconnecting"):
@@ -49,7 +49,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield logged
 
 
-def _completed(item: Json) -> Iterator[AgentEvent]:
+def _completed_item_events(item: Json) -> Iterator[AgentEvent]:
     match item:
         case {"type": "agent_message", "text": str(text)}:
             yield NewPart(text)

@@ -16,10 +16,10 @@ def response_log(env: Env) -> ResponseLog | None:
     While it logs them, it does not fetch the rules of that account's administrator.
     """
     has_key = account(env).billing in _KEYED
-    return ResponseLog("--record-responses", _check) if has_key else None
+    return ResponseLog("--record-responses", _check_finish_reason) if has_key else None
 
 
-def _check(recorded: bytes) -> None:
+def _check_finish_reason(recorded: bytes) -> None:
     responses = map(parse_object, reversed(recorded.splitlines()))
     last = next((each for each in responses if each.get("method") == "generateContentStream"), None)
     if last:

@@ -34,7 +34,7 @@ REFUSALS = {
 def account(env: Env) -> LoginInfo:
     """Tell from Gemini's files and variables how it is logged in and billed."""
     variables = _variables(env)
-    match _selected(env) or _implied(variables):
+    match _selected_method(env) or _implied_method(variables):
         case "oauth-personal":
             return _google_account(variables)
         case "gemini-api-key" | None if key := variables.get("GEMINI_API_KEY"):
@@ -51,16 +51,16 @@ def implied_method(env: Env) -> str | None:
 
     Over ACP, Gemini CLI obeys only its settings.
     """
-    return None if _selected(env) else _implied(_variables(env))
+    return None if _selected_method(env) else _implied_method(_variables(env))
 
 
-def _selected(env: Env) -> str | None:
+def _selected_method(env: Env) -> str | None:
     settings = read_settings(home_of("gemini", env).settings, jsonc.loads)
     method = object_at(settings, "security", "auth").get("selectedType")
     return str(method) if method else None
 
 
-def _implied(variables: Env) -> str | None:
+def _implied_method(variables: Env) -> str | None:
     for name, method in _SWITCHES.items():
         if variables.get(name) == "true":
             return method

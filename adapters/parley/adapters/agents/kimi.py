@@ -111,7 +111,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield NewPart(str(event.get("content") or ""))
                 for call in objects_at(event, "tool_calls"):
                     calls[str(call.get("id"))] = function = object_at(call, "function")
-                    yield ToolUse(_summary(function))
+                    yield ToolUse(_describe_call(function))
             case {"role": "tool", "tool_call_id": str(answered), "content": str(result)}:
                 if function := calls.pop(answered, {}):
                     yield _read_result(function, result)
@@ -131,7 +131,7 @@ def _read_result(function: Mapping[str, Any], result: str) -> ReadResult:
     return ReadResult(result if has_failed else "", str(path))
 
 
-def _summary(function: Mapping[str, Any]) -> str:
+def _describe_call(function: Mapping[str, Any]) -> str:
     subject = re.search(r'"(?:path|pattern)": ?"([^"]*)', str(function.get("arguments")))
     return f"{function.get('name')} {subject[1] if subject else ''}"
 

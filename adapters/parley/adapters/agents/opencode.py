@@ -121,7 +121,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 status = f" (status {data['statusCode']})" if "statusCode" in data else ""
                 raise TurnError(f"{data.get('message') or error.get('name')}{status}")
             case {"type": "step_finish", "part": {"reason": reason} as step}:
-                _count(usage, step)
+                _add_step_usage(usage, step)
                 if reason not in ("tool-calls", "unknown"):
                     yield usage
                     if reason != "stop":
@@ -129,7 +129,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     return
 
 
-def _count(usage: Usage, step: Json) -> None:
+def _add_step_usage(usage: Usage, step: Json) -> None:
     tokens = object_at(step, "tokens")
     cache = object_at(step, "tokens", "cache")
     usage.input_tokens += int_at(tokens, "input") + int_at(cache, "read") + int_at(cache, "write")

@@ -83,7 +83,7 @@ class PullAddress:
 
 def locate(reference: str | None, remotes: Mapping[str, Sequence[str]]) -> PullAddress:
     """Resolve a pull request's number or URL. `remotes` has each remote's URLs, the best first."""
-    known = {name: [*filter(None, map(_repository, urls))] for name, urls in remotes.items()}
+    known = {name: [*filter(None, map(_parse_remote, urls))] for name, urls in remotes.items()}
     number = re.fullmatch(rf"[#!]?{_NUMBER}", (reference or "").strip())
     if reference is not None and not number:
         repository, kind, found = _read_url(reference.strip())
@@ -143,7 +143,7 @@ def _read_url(text: str) -> tuple[RemoteRepository, _ForgeKind, int]:
     )
 
 
-def _repository(remote: str) -> RemoteRepository | None:
+def _parse_remote(remote: str) -> RemoteRepository | None:
     if scp := re.fullmatch(r"(?:[^/@]+@)?([\w.-]{2,}):(?!//)(.+)", remote):
         remote = f"ssh://{scp[1]}/{scp[2]}"
     with suppress(ValueError):

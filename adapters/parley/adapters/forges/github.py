@@ -55,7 +55,9 @@ class GitHub(Forge):
                 self._pulls, state="open", sort="updated", direction="desc", per_page=MAX_LISTED
             )
             return [
-                ListedPull(pull["number"], pull["title"], _login(pull), self.url(pull["number"]))
+                ListedPull(
+                    pull["number"], pull["title"], _author_name(pull), self.url(pull["number"])
+                )
                 for pull in pulls
             ]
 
@@ -65,7 +67,7 @@ class GitHub(Forge):
             return Pull(
                 number=number,
                 title=pull["title"],
-                author=_login(pull),
+                author=_author_name(pull),
                 url=self.url(number),
                 description=pull.get("body") or "",
                 head=pull["head"]["sha"],
@@ -78,7 +80,7 @@ class GitHub(Forge):
             me, states = await self._states(number) if self.api.access.token else ("", {})
 
             def comment(item: Any) -> PullComment:
-                author = _login(item)
+                author = _author_name(item)
                 return PullComment(author, item["body"], bool(me) and author in (me, f"{me}[bot]"))
 
             reviews = await self.api.pages(f"{self._pulls}/{number}/reviews")
@@ -153,9 +155,11 @@ class GitHub(Forge):
                 return []
             raise
         return [
-            CommentThread(str(item["id"]), [PullComment(_login(item), item["body"], is_ours=False)])
+            CommentThread(
+                str(item["id"]), [PullComment(_author_name(item), item["body"], is_ours=False)]
+            )
             for item in items
-            if item.get("body") and not _login(item).endswith("[bot]")
+            if item.get("body") and not _author_name(item).endswith("[bot]")
         ]
 
     async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
@@ -201,7 +205,7 @@ class GitHub(Forge):
         return reply["data"]
 
 
-def _login(item: Any) -> str:
+def _author_name(item: Any) -> str:
     return str((item.get("user") or {}).get("login", "ghost"))  # its account has been deleted
 
 

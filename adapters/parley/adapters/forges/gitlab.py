@@ -44,7 +44,9 @@ class GitLab(Forge):
                 self._pulls, state="opened", order_by="updated_at", per_page=MAX_LISTED
             )
             return [
-                ListedPull(pull["iid"], pull["title"], _name(pull["author"]), self.url(pull["iid"]))
+                ListedPull(
+                    pull["iid"], pull["title"], _user_name(pull["author"]), self.url(pull["iid"])
+                )
                 for pull in pulls
             ]
 
@@ -57,7 +59,7 @@ class GitLab(Forge):
                     return Pull(
                         number=number,
                         title=pull["title"],
-                        author=_name(pull["author"]),
+                        author=_user_name(pull["author"]),
                         url=self.url(number),
                         description=pull.get("description") or "",
                         head=refs["head_sha"],
@@ -72,9 +74,9 @@ class GitLab(Forge):
         if not self.api.access.token:  # even a public project's notes need one
             return []
         with expecting_json():
-            me = _name(await self.api.get("user"))
+            me = _user_name(await self.api.get("user"))
             discussions = await self.api.pages(f"{self._pulls}/{number}/discussions")
-            return [thread for each in discussions if (thread := _thread(each, me))]
+            return [thread for each in discussions if (thread := _parse_thread(each, me))]
 
     async def diffs(self, number: int) -> dict[str, CommentableDiff]:
         with expecting_json():
@@ -87,7 +89,9 @@ class GitLab(Forge):
         return f"suggestion:-{lines - 1}+0" if lines - 1 <= MAX_SUGGESTED_LINES else None
 
     async def publish(self, pull: Pull, summary: str, comments: Sequence[InlineComment]) -> None:
-        notes = [{"note": each.body, "position": _position(pull, each)} for each in comments]
+        notes = [
+            {"note": each.body, "position": _comment_position(pull, each)} for each in comments
+        ]
         await self._publish(pull, [*notes, {"note": summary}])
 
     async def close(self, pull: Pull, thread: CommentThread, reply: str) -> None:
@@ -130,17 +134,17 @@ class GitLab(Forge):
         return len(found) > len(by_parley)
 
 
-def _name(user: Any) -> str:
+def _user_name(user: Any) -> str:
     return str((user or {}).get("username", ""))
 
 
-def _thread(discussion: Any, me: str) -> CommentThread | None:
+def _parse_thread(discussion: Any, me: str) -> CommentThread | None:
     # A reviewer could repeat an internal note in a comment that everyone can read.
     notes = [note for note in discussion["notes"] if not any(map(note.get, _UNREAD_KINDS))]
     if not notes:
         return None
     position = notes[0].get("position") or {}
-    authors = [_name(note["author"]) for note in notes]
+    authors = [_user_name(note["author"]) for note in notes]
     return CommentThread(
         id=discussion["id"],
         comments=[
@@ -150,11 +154,11 @@ def _thread(discussion: Any, me: str) -> CommentThread | None:
         path=position.get("new_path"),
         line=position.get("new_line"),
         is_resolved=bool(notes[0].get("resolved")),
-        resolver=_name(notes[0].get("resolved_by")) or None,
+        resolver=_user_name(notes[0].get("resolved_by")) or None,
     )
 
 
-def _position(pull: Pull, comment: InlineComment) -> dict[str, object]:
+def _comment_position(pull: Pull, comment: InlineComment) -> dict[str, object]:
     position: dict[str, object] = {
         "position_type": "text",
         "base_sha": pull.fork,

@@ -57,29 +57,29 @@ def hosts() -> list[McpHost]:
     stdio = {"type": "stdio"}
     return [
         McpHost(
-            *_files("claude"), fixed=stdio,
+            *_name_and_files("claude"), fixed=stdio,
             add=("mcp", "add", "--scope", "user"), remove=("mcp", "remove", "--scope", "user"),
         ),
         McpHost(
-            *_files("codex"), "mcp_servers",
+            *_name_and_files("codex"), "mcp_servers",
             withholds="all", add=("mcp", "add"), remove=("mcp", "remove"),
             # Its first turn goes without the tools of a server that takes over a second to start.
             defaults={"mcp_optional_startup_grace_ms": 9_500},
         ),
         # `gemini mcp add` and `qwen mcp add` write out the values of other servers' $VARIABLES.
-        McpHost(*_files("gemini"), withholds="secrets"),
-        McpHost(*_files("qwen")),
+        McpHost(*_name_and_files("gemini"), withholds="secrets"),
+        McpHost(*_name_and_files("qwen")),
         # `copilot mcp add` drops comments, and the keys of other servers that it does not know.
-        McpHost(*_files("copilot"), fixed={"type": "local", "tools": ["*"]}),
+        McpHost(*_name_and_files("copilot"), fixed={"type": "local", "tools": ["*"]}),
         McpHost(
-            *_files("opencode"), "mcp",
+            *_name_and_files("opencode"), "mcp",
             fixed={"type": "local"}, joins_argv=True, env_key="environment",
         ),
-        McpHost(*_files("kimi")),
+        McpHost(*_name_and_files("kimi")),
         McpHost("kiro", home_of("amazon-q").servers, program_name="kiro-cli"),
         McpHost("amazon-q", home / ".aws/amazonq/mcp.json", program_name="q", successor="kiro"),
-        McpHost(*_files("antigravity")),
-        McpHost(*_files("cursor"), fixed=stdio, is_app=True),
+        McpHost(*_name_and_files("antigravity")),
+        McpHost(*_name_and_files("cursor"), fixed=stdio, is_app=True),
         McpHost("windsurf", home / ".codeium/windsurf/mcp_config.json", is_app=True),
         McpHost("claude-desktop", apps / "Claude/claude_desktop_config.json", is_app=True),
         McpHost("vscode", apps / "Code/User/mcp.json", table="servers", fixed=stdio, is_app=True),
@@ -99,6 +99,6 @@ def find_host(name: str) -> McpHost:
     )
 
 
-def _files(agent: str) -> tuple[str, Path, Path]:
+def _name_and_files(agent: str) -> tuple[str, Path, Path]:
     home = home_of(agent)
     return agent, home.servers, home.skills

@@ -66,12 +66,12 @@ class ReadPolicy:
 
     def hides(self, path: str) -> bool:
         """Whether this exact path is in `hidden`."""
-        return _comparable(path) in self._hidden
+        return _fold_case(path) in self._hidden
 
     @cached_property
     def _hidden(self) -> frozenset[str]:
-        return frozenset(_comparable(os.fspath(path)) for path in self.hidden)
+        return frozenset(_fold_case(os.fspath(path)) for path in self.hidden)
 
 
-def _comparable(path: str) -> str:
+def _fold_case(path: str) -> str:
     return path if sys.platform == "linux" else path.casefold()

@@ -39,17 +39,17 @@ def may_hold_rules(name: str) -> bool:
 def claude(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     """Read Claude Code's deny and ask rules for its Read tool."""
     home = home_of("claude", env)
-    yield _deny_rules(_settings(home.settings, json.loads), "Read", home.folder, folders)
+    yield _deny_rules(_read_if_present(home.settings, json.loads), "Read", home.folder, folders)
     for folder in folders:
         for name in ("settings.json", "settings.local.json"):
-            yield _deny_rules(_settings(folder / ".claude" / name), "Read", folder, folders)
+            yield _deny_rules(_read_if_present(folder / ".claude" / name), "Read", folder, folders)
 
 
 def qwen(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     """Read Qwen's permission rules and ignore files."""
-    own = _settings(home_of("qwen", env).settings)
+    own = _read_if_present(home_of("qwen", env).settings)
     for folder in folders:
-        for settings in (own, _settings(folder / ".qwen/settings.json")):
+        for settings in (own, _read_if_present(folder / ".qwen/settings.json")):
             yield _deny_rules(settings, _QWEN_READERS, folder, folders)
             yield from _ignore_files(folder, settings, "customIgnoreFiles")
         yield from (_ignore_file(folder, name) for name in _QWEN_IGNORE_FILES)
@@ -59,28 +59,30 @@ def gemini(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     """Read Gemini's policy rules and ignore files."""
     home = home_of("gemini", env)
     files = sorted(home.folder.glob("policies/*.toml"))
-    rules = [rule for file in files for rule in objects_at(_settings(file, tomllib.loads), "rule")]
+    rules = [
+        rule for file in files for rule in objects_at(_read_if_present(file, tomllib.loads), "rule")
+    ]
     patterns = tuple(
         (_valid_regex(str(rule.get("argsPattern", _EVERYTHING))), rule.get("decision") == "deny")
-        for rule in sorted(rules, key=_priority)
-        if {"read_file", "*"} & set(_strings(rule.get("toolName")))
+        for rule in sorted(rules, key=_rule_priority)
+        if {"read_file", "*"} & set(_as_strings(rule.get("toolName")))
     )
     yield ReadRules(patterns, form='{"file_path":"%s"}')
     for folder in folders:
         yield ReadRules(patterns, folder, '{"file_path":"%s"}')
         yield _ignore_file(folder, ".geminiignore")
         for file in (home.settings, folder / ".gemini/settings.json"):
-            yield from _ignore_files(folder, _settings(file), "customIgnoreFilePaths")
+            yield from _ignore_files(folder, _read_if_present(file), "customIgnoreFilePaths")
 
 
 def codex(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     """Read Codex's chosen permission profiles."""
-    own = _settings(home_of("codex", env).settings, parse_toml)
+    own = _read_if_present(home_of("codex", env).settings, parse_toml)
     yield _codex_profile_rules(
         own.get("default_permissions"), object_at(own, "permissions"), folders
     )
     for folder in folders:
-        project = _settings(folder / ".codex/config.toml", parse_toml)
+        project = _read_if_present(folder / ".codex/config.toml", parse_toml)
         chosen = project.get("default_permissions", own.get("default_permissions"))
         profiles = {**object_at(own, "permissions"), **object_at(project, "permissions")}
         yield _codex_profile_rules(chosen, profiles, folders)
@@ -91,15 +93,18 @@ def opencode(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     names = ("config.json", "opencode.json", "opencode.jsonc")
     files = [home_of("opencode", env).folder / name for name in names]
     files += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
-    own = [_OPENCODE_GUARD, *(each for file in files for each in _opencode_tables(_settings(file)))]
-    own += _opencode_tables({"permission": _variable(env, "OPENCODE_PERMISSION")})
-    own += _opencode_tables(_variable(env, "OPENCODE_CONFIG_CONTENT"))
+    own = [
+        _OPENCODE_GUARD,
+        *(each for file in files for each in _opencode_tables(_read_if_present(file))),
+    ]
+    own += _opencode_tables({"permission": _json_variable(env, "OPENCODE_PERMISSION")})
+    own += _opencode_tables(_json_variable(env, "OPENCODE_CONFIG_CONTENT"))
     yield _opencode_rules(own, None)
     for folder in folders:
         yield _opencode_rules(own, folder)
         for place in (folder, folder / ".opencode"):
             for name in names[1:]:
-                tables = _opencode_tables(_settings(place / name))
+                tables = _opencode_tables(_read_if_present(place / name))
                 yield from (_opencode_rules(tables, folder), _opencode_rules(tables, None))
 
 
@@ -107,7 +112,9 @@ def kimi(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
     """Read Kimi's deny rules for its Read tool."""
     files = [home_of("kimi", env).settings, *(f / ".kimi-code/local.toml" for f in folders)]
     for file in files:
-        for rule in objects_at(object_at(_settings(file, parse_toml), "permission"), "rules"):
+        for rule in objects_at(
+            object_at(_read_if_present(file, parse_toml), "permission"), "rules"
+        ):
             found = re.fullmatch(r"Read(?:\((!?)(.+)\))?", str(rule.get("pattern")))
             if found and rule.get("decision") == "deny":
                 regexes = _glob_regexes(found[2] or "/**", folders)
@@ -117,23 +124,23 @@ def kimi(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
                     yield ReadRules(tuple((each, True) for each in regexes))
 
 
-def _settings(file: Path, parse: Callable[[str], Any] = jsonc.loads) -> Json:
+def _read_if_present(file: Path, parse: Callable[[str], Any] = jsonc.loads) -> Json:
     return read_settings_strictly(file, parse) if file.is_file() else {}
 
 
-def _variable(env: Env, name: str) -> Any:
+def _json_variable(env: Env, name: str) -> Any:
     try:
         return jsonc.loads(env.get(name) or "{}")
     except ValueError as cause:
         raise AgentError("refused", f"{name} is not valid JSON.", "Correct it.") from cause
 
 
-def _strings(value: object) -> list[str]:
+def _as_strings(value: object) -> list[str]:
     values = value if isinstance(value, list) else [value]
     return [each for each in values if isinstance(each, str)]
 
 
-def _priority(rule: Json) -> tuple[float, bool]:
+def _rule_priority(rule: Json) -> tuple[float, bool]:
     given = rule.get("priority")
     return given if isinstance(given, int | float) else 0, rule.get("decision") == "deny"
 
@@ -180,18 +187,18 @@ def _ignore_file(folder: Path, name: str) -> ReadRules:
 
 
 def _ignore_files(folder: Path, settings: Json, key: str) -> Iterator[ReadRules]:
-    for name in _strings(object_at(settings, "context", "fileFiltering").get(key)):
+    for name in _as_strings(object_at(settings, "context", "fileFiltering").get(key)):
         yield _ignore_file(folder, name)
 
 
 def _deny_rules(settings: Json, tools: str, base: Path, folders: Sequence[Path]) -> ReadRules:
     """Parse rules such as `Read(./.env)`. One leading slash means `base`, and two the root."""
     permissions = object_at(settings, "permissions")
-    denied = _strings(permissions.get("deny")) + _strings(
+    denied = _as_strings(permissions.get("deny")) + _as_strings(
         object_at(settings, "tools").get("exclude")
     )
     # Nobody is there to be asked about a file. Asking before every read singles none out.
-    asked = [rule for rule in _strings(permissions.get("ask")) if "(" in rule]
+    asked = [rule for rule in _as_strings(permissions.get("ask")) if "(" in rule]
     patterns: list[str] = []
     for rule in denied + asked:
         if found := re.fullmatch(rf"(?:{tools})(?:\((.+)\))?", rule.strip()):

@@ -52,8 +52,8 @@ def search(folder: Path, policy: ReadPolicy, arguments: dict[str, Any]) -> str:
         return f"{path} does not exist, or may not be read."
     start = (folder / path).resolve()
     try:
-        files = _matching(_files(start, policy), start, glob)
-        found = _lines(files, re.compile(f"(?im){pattern}")) if pattern else files
+        files = _matching_files(_files(start, policy), start, glob)
+        found = _matching_lines(files, re.compile(f"(?im){pattern}")) if pattern else files
         results = list(islice(found, MAX_RESULTS + 1))
     except (re.error, ValueError) as error:
         return f"The pattern or the glob is not valid: {error}."
@@ -77,7 +77,7 @@ def _files(start: Path, policy: ReadPolicy) -> Iterator[str]:
                 yield paths[name]
 
 
-def _matching(files: Iterator[str], start: Path, glob: str) -> Iterator[str]:
+def _matching_files(files: Iterator[str], start: Path, glob: str) -> Iterator[str]:
     if not glob:
         return files
     from pathspec import GitIgnoreSpec
@@ -89,7 +89,7 @@ def _matching(files: Iterator[str], start: Path, glob: str) -> Iterator[str]:
     return (file for file in files if wanted.match_file(os.path.relpath(file, base)))
 
 
-def _lines(files: Iterator[str], pattern: re.Pattern[str]) -> Iterator[str]:
+def _matching_lines(files: Iterator[str], pattern: re.Pattern[str]) -> Iterator[str]:
     for file in files:
         with suppress(OSError), Path(file).open(encoding="utf-8", errors="replace") as opened:
             text = opened.read(MAX_FILE_BYTES)
@@ -98,7 +98,7 @@ def _lines(files: Iterator[str], pattern: re.Pattern[str]) -> Iterator[str]:
                 yield from (f"{file}:{n}:{x[:MAX_LINE]}" for n, x in lines if pattern.search(x))
 
 
-def _answer(arguments: dict[str, Any]) -> str:
+def _answer_call(arguments: dict[str, Any]) -> str:
     folder, root, also, hidden = json.loads(Path(os.environ[VARIABLE]).read_bytes())
     policy = ReadPolicy(Path(root), tuple(map(Path, also)), tuple(map(Path, hidden)))
     return search(Path(folder), policy, arguments)
@@ -106,7 +106,7 @@ def _answer(arguments: dict[str, Any]) -> str:
 
 def answer_once() -> None:
     """Take the arguments as JSON on stdin, and print what is found."""
-    sys.stdout.buffer.write(_answer(json.load(sys.stdin.buffer)).encode(errors="replace"))
+    sys.stdout.buffer.write(_answer_call(json.load(sys.stdin.buffer)).encode(errors="replace"))
 
 
 def serve() -> None:
@@ -122,7 +122,7 @@ def serve() -> None:
                 tool = {"name": NAME, "description": _DESCRIPTION, "inputSchema": _SCHEMA}
                 result = {"tools": [tool]}
             case {"method": "tools/call", "params": dict(call)}:
-                text = _answer(call.get("arguments") or {})
+                text = _answer_call(call.get("arguments") or {})
                 result = {"content": [{"type": "text", "text": text}]}
         if "id" in request:
             reply = {"jsonrpc": "2.0", "id": request["id"], "result": result}

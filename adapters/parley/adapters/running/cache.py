@@ -14,7 +14,7 @@ FORMAT = 1
 
 def load(name: str, key: str) -> dict[str, Any]:
     """Return the values stored under `name`, or nothing if they were stored with another `key`."""
-    stored = read_settings(_file(name))
+    stored = read_settings(_cache_file(name))
     return stored if (stored.get("version"), stored.get("key")) == (FORMAT, key) else {}
 
 
@@ -22,15 +22,15 @@ def store(name: str, key: str, **values: object) -> None:
     """Store `values` under `name`. They are valid for as long as `key` stays the same."""
     with suppress(OSError):
         private_folder(data_folder())
-        private_folder(_file(name).parent)
+        private_folder(_cache_file(name).parent)
         text = json.dumps({"version": FORMAT, "key": key, **values})
-        replace_file(_file(name), text, durable=False)
+        replace_file(_cache_file(name), text, durable=False)
 
 
 def delete(name: str) -> None:
     with suppress(OSError):
-        _file(name).unlink()
+        _cache_file(name).unlink()
 
 
-def _file(name: str) -> Path:
+def _cache_file(name: str) -> Path:
     return data_folder() / "agents" / "cache" / f"{name}.json"

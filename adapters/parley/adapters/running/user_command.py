@@ -33,7 +33,7 @@ def describe(name: str, definition: AgentDefinition) -> CliDescription:
         title=name,
         vendor=name,
         program=program,
-        launch=lambda spec, env: ProgramLaunch(args, _choices(spec)),
+        launch=lambda spec, env: ProgramLaunch(args, _target_variables(spec)),
         connect=PlainText(),
         routing=_ROUTING,
         read_only=definition.read_only is not False,
@@ -52,6 +52,6 @@ def describe(name: str, definition: AgentDefinition) -> CliDescription:
     )
 
 
-def _choices(spec: Spec) -> dict[str, str]:
+def _target_variables(spec: Spec) -> dict[str, str]:
     choices = {"PARLEY_TARGET_MODEL": spec.model, "PARLEY_TARGET_EFFORT": spec.effort}
     return {name: value for name, value in choices.items() if value}

@@ -41,11 +41,13 @@ async def ask_version(program: Path, ask: RunProgram) -> str:
 
 def too_old_error(cli: CliDescription, version: str | None, *uses: Spec) -> AgentError | None:
     """Return an error if `version` is below a minimum that applies to one of `uses`."""
-    numbers = _numbers(version or "")
+    numbers = _parse_version(version or "")
     if not any(numbers):  # unknown, or 0.0.0 as built from source
         return None
-    for minimum in sorted(cli.minimums, key=lambda each: _numbers(each.version), reverse=True):
-        if numbers < _numbers(minimum.version) and any(map(minimum.applies, uses)):
+    for minimum in sorted(
+        cli.minimums, key=lambda each: _parse_version(each.version), reverse=True
+    ):
+        if numbers < _parse_version(minimum.version) and any(map(minimum.applies, uses)):
             problem = f"{cli.title} {version} is too old: it {minimum.fault}."
             update = command_text(cli.setup and cli.setup.update)
             return AgentError("too_old", problem, f"Run `{update}` for {minimum.version} or later.")
@@ -54,10 +56,10 @@ def too_old_error(cli: CliDescription, version: str | None, *uses: Spec) -> Agen
 
 def is_at_least(version: str | None, wanted: str) -> bool:
     """Whether `version` is known, and is `wanted` or later."""
-    return _numbers(version or "") >= _numbers(wanted)
+    return _parse_version(version or "") >= _parse_version(wanted)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _parse_version(version: str) -> tuple[int, ...]:
     found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
     return tuple(map(int, found.groups())) if found else ()
 

@@ -46,12 +46,16 @@ class AiderStore(SessionStore):
                 yield FoundSession(path, 0, 0, "git tracks it, so it may be someone else's")
                 continue
             with open(path, "rb") as file:
-                starts = [(at, m[1]) for at, line in lines_forward(file) if (m := _starts(line))]
+                starts = [
+                    (at, m[1])
+                    for at, line in lines_forward(file)
+                    if (m := _match_session_start(line))
+                ]
                 status = os.fstat(file.fileno())
             if status.st_size and not starts:
                 yield FoundSession(path, 0, 0, f"no session starts in {self.home}")
             for (start, began), (end, following) in pairwise([*starts, (status.st_size, b"")]):
-                updated = _nanoseconds(began) if following else status.st_mtime_ns
+                updated = _parse_time_ns(began) if following else status.st_mtime_ns
                 if (key := f"{start}:{folder}") not in ignored:
                     yield FoundSession(key, updated, end - start)
 
@@ -59,7 +63,7 @@ class AiderStore(SessionStore):
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
         path, start = self._file_and_offset(key)
         with open(path, "rb") as file:
-            began = _starts(next(lines_forward(file, start), (0, None))[1])
+            began = _match_session_start(next(lines_forward(file, start), (0, None))[1])
         if not began:
             raise StoreError("it has just been rewritten")
         if not title:
@@ -69,14 +73,14 @@ class AiderStore(SessionStore):
 
     def forward(self, key: str) -> Iterator[SessionTurn]:
         for role, lines in self._blocks_by_speaker(key, self._lines(key)):
-            yield from _turns(role, lines)
+            yield from _parse_turns(role, lines)
 
     def backward(self, key: str) -> Iterator[SessionTurn]:
         path, start = self._file_and_offset(key)
         with open(path, "rb") as file:
             own = takewhile(lambda line: line[0] > start, lines_backward(file, self._end(key)))
             for role, lines in self._blocks_by_speaker(key, own):
-                yield from reversed(list(_turns(role, lines[::-1])))
+                yield from reversed(list(_parse_turns(role, lines[::-1])))
 
     def resume_id(self, session: str) -> str:
         return "latest"  # it can only restore the whole file
@@ -88,8 +92,10 @@ class AiderStore(SessionStore):
         self, key: str, lines: Iterable[Line]
     ) -> Iterator[tuple[Role, list[bytes]]]:
         # Two spaces at the end tell aider's marks from a model's, unless an editor trimmed them.
-        first = next((line for _, line in self._lines(key) if _speaker(line) in _MARKS), None)
-        speaker = partial(_speaker, ending=b"  " if _speaker(first, b"  ") in _MARKS else b"")
+        first = next((line for _, line in self._lines(key) if _role_of_line(line) in _MARKS), None)
+        speaker = partial(
+            _role_of_line, ending=b"  " if _role_of_line(first, b"  ") in _MARKS else b""
+        )
         for role, passage in groupby((line for _, line in lines), speaker):
             yield role, [line or b"" for line in passage]
 
@@ -102,7 +108,7 @@ class AiderStore(SessionStore):
         with open(path, "rb") as file:
             lines = lines_forward(file, start)
             next(lines, None)
-            yield from takewhile(lambda line: not _starts(line[1]), lines)
+            yield from takewhile(lambda line: not _match_session_start(line[1]), lines)
 
     def _end(self, key: str) -> int:
         ends = (start + len(line or b"") for start, line in self._lines(key))
@@ -128,11 +134,11 @@ def _is_tracked(path: str) -> bool:
     return bool(listed.stdout)
 
 
-def _starts(line: bytes | None) -> re.Match[bytes] | None:
+def _match_session_start(line: bytes | None) -> re.Match[bytes] | None:
     return _START.match(line) if line else None
 
 
-def _nanoseconds(local_time: bytes) -> int:
+def _parse_time_ns(local_time: bytes) -> int:
     year, month, day, hour, minute, second = map(int, re.findall(rb"\d+", local_time))
     try:
         return int(time.mktime((year, month, day, hour, minute, second, 0, 0, -1))) * 10**9
@@ -140,7 +146,7 @@ def _nanoseconds(local_time: bytes) -> int:
         return 0
 
 
-def _speaker(line: bytes | None, ending: bytes = b"") -> Role:
+def _role_of_line(line: bytes | None, ending: bytes = b"") -> Role:
     if line is None:
         return "gap"
     if line.rstrip(b"\r\n").endswith(ending):
@@ -150,7 +156,7 @@ def _speaker(line: bytes | None, ending: bytes = b"") -> Role:
     return "assistant"
 
 
-def _turns(role: Role, lines: list[bytes]) -> Iterator[SessionTurn]:
+def _parse_turns(role: Role, lines: list[bytes]) -> Iterator[SessionTurn]:
     skip = len(_MARKS[role]) + 1 if role in _MARKS else 0
     text = b"\n".join(line[skip:].rstrip() for line in lines).decode(errors="replace")
     if role == "gap":

@@ -107,16 +107,18 @@ class ClaudeStore(JsonlStore):
             case {"toolUseResult": {"planWasEdited": True, "plan": str(plan)}}:
                 yield from answer_turns(plan)
             case {"type": "user", "message": {"content": content}}:
-                yield from _results(content, record)
-                yield from _prompt(texts(content) + attachment_labels(content))
+                yield from _result_turns(content, record)
+                yield from _prompt_turns(texts(content) + attachment_labels(content))
             case {"type": "assistant", "message": {"content": content}}:
                 yield from text_turns("assistant", "\n".join(texts(content)))
-                yield from _calls(content)
+                yield from _call_turns(content)
             case {"attachment": {"commandMode": "prompt", "prompt": content}}:  # typed mid-turn
-                yield from _prompt(texts(content) + attachment_labels(content))
+                yield from _prompt_turns(texts(content) + attachment_labels(content))
             case {"operation": "enqueue", "content": content}:
                 # Its own commands, and notices in JSON, also pass through the queue.
-                yield from _prompt([t for t in texts(content) if not t.startswith(("/", '{"'))])
+                yield from _prompt_turns(
+                    [t for t in texts(content) if not t.startswith(("/", '{"'))]
+                )
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
         session = jsonl.new_id()
@@ -136,7 +138,7 @@ def _text_hash(content: object) -> int:
     return hash("\n".join(texts(content)).strip())
 
 
-def _prompt(blocks: list[str]) -> Iterator[SessionTurn]:
+def _prompt_turns(blocks: list[str]) -> Iterator[SessionTurn]:
     first = blocks[0] if blocks else ""
     if command := re.match(_COMMAND, first):
         yield from text_turns("user", " ".join(command.groups("")))
@@ -149,7 +151,7 @@ def _prompt(blocks: list[str]) -> Iterator[SessionTurn]:
             yield from [INTERRUPTED] if is_marker else prompt_turns(list(group), _INJECTED)
 
 
-def _calls(content: object) -> Iterator[SessionTurn]:
+def _call_turns(content: object) -> Iterator[SessionTurn]:
     for block in as_list(content):
         match block:
             case {"type": "tool_use", "name": str(name)}:
@@ -159,7 +161,7 @@ def _calls(content: object) -> Iterator[SessionTurn]:
                 yield from with_call_id(block.get("id"), [turn])
 
 
-def _results(content: object, record: Record) -> Iterator[SessionTurn]:
+def _result_turns(content: object, record: Record) -> Iterator[SessionTurn]:
     for block in as_list(content):
         match block:
             case {"type": "tool_result", "content": result}:

@@ -142,7 +142,7 @@ class CodexStore(JsonlStore):
             record = {"type": "response_item", "payload": record}
         match record.get("type"), record["payload"]:
             case "response_item", {"role": "user", "content": content}:
-                yield from _prompt(content)
+                yield from _prompt_turns(content)
             case "response_item", {"role": "assistant", "content": content}:
                 yield from text_turns("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
@@ -201,7 +201,7 @@ def _stop_turns(payload: object) -> Iterator[SessionTurn]:
             yield from text_turns("stop", why)
 
 
-def _prompt(content: object) -> Iterator[SessionTurn]:
+def _prompt_turns(content: object) -> Iterator[SessionTurn]:
     own = []
     for text in texts(content):
         if ran := re.match(_SHELL_COMMAND, text):

@@ -145,12 +145,12 @@ class GeminiStore(JsonlStore):
             case {"$rewindTo": _} | {"$patch": {"removeIds": _}}:
                 yield _NOT_ANSWERED
             case {"type": "user", "content": content}:  # a tool's result is also with its call
-                yield from _prompt(content)
+                yield from _prompt_turns(content)
             case {"type": "gemini"} if words == _CUT_OFF:
                 yield from text_turns("stop", "Its reply was cut off.")
             case {"type": "gemini"}:
                 yield from text_turns("assistant", words)
-                yield from _calls(record.get("toolCalls"))
+                yield from _call_turns(record.get("toolCalls"))
             case {"type": "info"} if words.startswith("Request cancelled"):
                 yield INTERRUPTED
             # Its other errors, such as a server that does not start, end no turn.
@@ -192,7 +192,7 @@ def _project_path(project: Path) -> str | None:
     return None
 
 
-def _prompt(content: object) -> Iterator[SessionTurn]:
+def _prompt_turns(content: object) -> Iterator[SessionTurn]:
     blocks = [block for block in texts(content) if not block.startswith(_OWN_PROMPTS)]
     text = "\n".join(map(_without_steering_wrapper, blocks)).partition(_ATTACHED)[0]
     if text.lstrip().startswith("<state_snapshot>"):
@@ -205,7 +205,7 @@ def _without_steering_wrapper(text: str) -> str:
     return wrapped[1] if wrapped else text
 
 
-def _calls(calls: object) -> Iterator[SessionTurn]:
+def _call_turns(calls: object) -> Iterator[SessionTurn]:
     for call in as_list(calls):
         match call:
             case {"name": str(name)}:

@@ -163,7 +163,7 @@ class OpencodeStore(SessionStore):
             for message, data in database.execute(_MESSAGES.format(order), (key,)):
                 about = parsed(data)
                 parts = database.execute(_PARTS, (message,))
-                turns = [turn for (part,) in parts for turn in _turns(about, parsed(part))]
+                turns = [turn for (part,) in parts for turn in _part_turns(about, parsed(part))]
                 yield [*turns, *_stop_turns(about)]
 
     @contextmanager
@@ -178,7 +178,7 @@ class OpencodeStore(SessionStore):
             raise StoreError(str(cause)) from cause
 
 
-def _turns(message: object, part: object) -> Iterator[SessionTurn]:
+def _part_turns(message: object, part: object) -> Iterator[SessionTurn]:
     match message, part:
         case (None, _) | (_, None):
             yield GAP

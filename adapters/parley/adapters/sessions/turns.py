@@ -175,7 +175,7 @@ def call_turn(name: str, arguments: object) -> SessionTurn:
         edit = edit or well_formed("\n".join(_changed_lines(named)))
         files += [well_formed(str(named[key])) for key in _PATH_ARGUMENTS if named.get(key)]
     plan = named.get("todos", named.get("plan"))
-    steps = tuple(_unfinished(plan)) if isinstance(plan, list) else None
+    steps = tuple(_unfinished_steps(plan)) if isinstance(plan, list) else None
     return SessionTurn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps, edit)
 
 
@@ -207,11 +207,11 @@ def _message_to_user(name: str, arguments: dict[str, object]) -> str:
             choices = asked.get("options") or asked.get("choices")
             lines.append(text)
             if isinstance(choices, list):
-                lines += map(_choice, choices)
+                lines += map(_choice_bullet, choices)
     return "\n".join(lines)
 
 
-def _choice(choice: object) -> str:
+def _choice_bullet(choice: object) -> str:
     parts = (
         [choice.get("label"), choice.get("description")] if isinstance(choice, dict) else [choice]
     )
@@ -227,7 +227,7 @@ def _changed_lines(arguments: dict[str, object]) -> Iterator[str]:
             yield from (mark + line for line in _first_text(edit, *keys).splitlines())
 
 
-def _unfinished(plan: list[object]) -> Iterator[str]:
+def _unfinished_steps(plan: list[object]) -> Iterator[str]:
     for item in plan:
         match item:
             case {"status": "completed" | "cancelled"}:

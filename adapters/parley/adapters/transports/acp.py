@@ -33,7 +33,7 @@ from parley.adapters.transports.session import NewPart, TransportSession
 from parley.core.process import ChildProcess, TooMuchOutputError, background
 
 AUTHENTICATION_REQUIRED = -32000
-MOST_REFUSED_READS = 3
+MAX_REFUSED_READS = 3
 
 _CONTINUE_PROMPT = "You may not read that. Go on without it, and give your whole answer."
 
@@ -116,7 +116,7 @@ class _AcpSession(TransportSession):
         turn = self._turn = _Turn(self._dialect)
         usages: list[Mapping[str, Any]] = []
         # Some agents end their turn at a refusal, as if the user had stopped them.
-        for text in (prompt, *repeat(_CONTINUE_PROMPT, MOST_REFUSED_READS)):
+        for text in (prompt, *repeat(_CONTINUE_PROMPT, MAX_REFUSED_READS)):
             turn.was_refused_a_read = False
             turn.usages = []
             content = [{"type": "text", "text": text}]
@@ -134,7 +134,7 @@ class _AcpSession(TransportSession):
             if self._spec.supervision or not (gave_up and turn.was_refused_a_read):
                 break
         if usages:
-            yield _total(usages)
+            yield _total_usage(usages)
         self._check_ending(turn, reason)
 
     async def _report_call_end(self, message: Json) -> None:
@@ -269,16 +269,16 @@ class _Turn:
 
 def _read_result(call: Json, update: Mapping[str, Any]) -> Iterator[ReadResult]:
     if call.get("kind") in ("read", "search"):
-        error = (_output(update) or "it failed") if update["status"] == "failed" else ""
+        error = (_tool_output(update) or "it failed") if update["status"] == "failed" else ""
         yield ReadResult(error, next(iter(acp_tools.paths_of(call)), ""))
 
 
-def _output(update: Mapping[str, Any]) -> str:
+def _tool_output(update: Mapping[str, Any]) -> str:
     texts = (object_at(item, "content").get("text") for item in objects_at(update, "content"))
     return " ".join(str(text) for text in texts if text)
 
 
-def _total(usages: Sequence[Mapping[str, Any]]) -> Usage:
+def _total_usage(usages: Sequence[Mapping[str, Any]]) -> Usage:
     def count(*names: str) -> int:
         return sum(int_at(usage, name) for usage in usages for name in names)
 

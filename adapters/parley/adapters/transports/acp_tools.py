@@ -33,7 +33,7 @@ def is_incomplete(call: Json) -> bool:
     """Whether an unfinished call lacks its arguments, or may yet fail to reach its files."""
     if call.get("kind") in ("read", *_CHANGING) and paths_of(call):
         return True
-    return call.get("status") == "pending" and not _input(call).keys() - _DIRECTORY
+    return call.get("status") == "pending" and not _tool_input(call).keys() - _DIRECTORY
 
 
 def tool_use(call: Json, worked: bool) -> ToolUse:
@@ -41,7 +41,7 @@ def tool_use(call: Json, worked: bool) -> ToolUse:
     kind = str(call.get("kind") or "").capitalize()
     title = str(call.get("title") or "")
     if kind == "Execute":
-        return ToolUse(f"Run {_command(call) or title}")
+        return ToolUse(f"Run {_command_line(call) or title}")
     if paths := paths_of(call):
         reads = paths if worked and call.get("kind") == "read" else []
         changes = paths if worked and call.get("kind") in _CHANGING else []
@@ -60,20 +60,20 @@ def request(call: Json, cwd: Path, folder: Path) -> PermissionRequest:
     """Build the permission request for a call. Relative paths and commands start in `cwd`."""
     kind = call.get("kind")
     paths = [cwd / path for path in paths_of(call)]
-    given = _input(call)
-    if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
+    given = _tool_input(call)
+    if (line := _command_line(call)) and given.keys() <= {"command", *_DIRECTORY}:
         directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
         return permission.command_request(line, None if directory == folder else directory)
     if kind in ("read", "search") and paths:
         return permission.read_request(paths)
     changes = dict.fromkeys(paths, "")
-    for path, change in _diffs(call):
+    for path, change in _file_diffs(call):
         changes[cwd / path] += change
     if kind == "edit" and changes and all(changes.values()):
         return permission.edit_request(changes, _edits(call, cwd))
     # Titles and texts may be the model's own words, so they count only when there is nothing else.
     facts = {"input": given or call.get("rawInput"), "paths": paths_of(call)}
-    facts |= {"changes": [change for _, change in _diffs(call)]}
+    facts |= {"changes": [change for _, change in _file_diffs(call)]}
     if kind in (None, "other") or not facts["input"]:
         facts["tool"] = call.get("title")
     if not facts["input"]:
@@ -102,7 +102,7 @@ def _edits(call: Json, cwd: Path) -> list[FileEdit]:
     return edits
 
 
-def _input(call: Json) -> Json:
+def _tool_input(call: Json) -> Json:
     given = call.get("rawInput")
     if not isinstance(given, dict):
         return {}
@@ -110,7 +110,7 @@ def _input(call: Json) -> Json:
     return {key: value for key, value in given.items() if value is not None and key not in ignored}
 
 
-def _command(call: Json) -> str:
+def _command_line(call: Json) -> str:
     match call:
         case {"kind": "execute", "rawInput": {"command": str(line)}}:
             return line
@@ -125,7 +125,7 @@ def paths_of(call: Json) -> list[str]:
     return list(dict.fromkeys(str(item["path"]) for item in named if "path" in item))
 
 
-def _diffs(call: Json) -> Iterator[tuple[Path, str]]:
+def _file_diffs(call: Json) -> Iterator[tuple[Path, str]]:
     for item in objects_at(call, "content"):
         match item:
             case {"type": "diff", "path": str(path), "newText": str(new)}:

@@ -86,7 +86,7 @@ class ChatApi:
 
     async def models(self) -> list[str]:
         async with self.request("GET", "models") as response:
-            listed = objects_at(parse_object(await _body(response)), "data")
+            listed = objects_at(parse_object(await _read_body(response)), "data")
         return [str(model["id"]) for model in listed if "id" in model]
 
     @asynccontextmanager
@@ -97,7 +97,7 @@ class ChatApi:
         try:
             async with self._client.stream(method, path, json=body) as response:
                 if not response.is_success:
-                    raise await _refusal(response)
+                    raise await _refusal_error(response)
                 yield response
         except (httpx.HTTPError, SOCKSError) as error:
             raise TurnError(str(error) or type(error).__name__, "crashed") from None
@@ -151,7 +151,7 @@ class _Chat(TransportSession):
                             yield Text(text)
                 usage = object_at(chunk, "usage") or usage
         if usage:
-            yield _usage(dict(usage))
+            yield _parse_usage(dict(usage))
         if ending in ("length", "content_filter", "error") or (reply and not ending):
             raise TurnError(f"it stopped early ({ending or 'the stream broke off'})", "crashed")
         self._history = [*messages, {"role": "assistant", "content": well_formed("".join(reply))}]
@@ -160,7 +160,7 @@ class _Chat(TransportSession):
 async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
     """Yield the JSON chunks of a response, and None where the server marks the end of the reply."""
     if response.headers.get("Content-Type", "").startswith("application/json"):  # not streamed
-        yield parse_object(await _body(response))
+        yield parse_object(await _read_body(response))
         yield None
         return
     # Not aiter_lines: it also ends a line at U+2028, which JSON can hold.
@@ -168,40 +168,40 @@ async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
     async for data in response.aiter_bytes():
         *ends, rest = data.split(b"\n")
         for end in ends:
-            _extend(line, end)
-            for chunk in _data(bytes(line)):
+            _extend_within_limit(line, end)
+            for chunk in _parse_data_line(bytes(line)):
                 yield chunk
             line.clear()
-        _extend(line, rest)
-    for chunk in _data(bytes(line)):
+        _extend_within_limit(line, rest)
+    for chunk in _parse_data_line(bytes(line)):
         yield chunk
 
 
-def _data(line: bytes) -> Iterator[Json | None]:
+def _parse_data_line(line: bytes) -> Iterator[Json | None]:
     if line.startswith(b"data:"):
         field = line[5:].strip()
         yield None if field == b"[DONE]" else parse_object(field)
 
 
-def _extend(buffer: bytearray, data: bytes) -> None:
+def _extend_within_limit(buffer: bytearray, data: bytes) -> None:
     buffer += data
     if len(buffer) > OUTPUT_LIMIT:
         raise TurnError(f"more than {OUTPUT_LIMIT:,} bytes at once", "flooded")
 
 
-async def _body(response: httpx.Response) -> bytes:
+async def _read_body(response: httpx.Response) -> bytes:
     body = bytearray()
     async for data in response.aiter_bytes():
-        _extend(body, data)
+        _extend_within_limit(body, data)
     return bytes(body)
 
 
-async def _refusal(response: httpx.Response) -> TurnError:
+async def _refusal_error(response: httpx.Response) -> TurnError:
     status = response.status_code
     if response.is_redirect:
         target = response.headers.get("Location", "elsewhere")
         return TurnError(f"it redirects to {target}, and Parley does not follow", "crashed")
-    words = (await _body(response)).decode(errors="replace")
+    words = (await _read_body(response)).decode(errors="replace")
     words = f"{words} (status {status})"
     if status == 429:
         return _BusyError(words, rate_limit_error(words).kind, _retry_after(response))
@@ -222,7 +222,7 @@ def _retry_after(response: httpx.Response) -> float | None:
     return None
 
 
-def _usage(usage: Json) -> Usage:
+def _parse_usage(usage: Json) -> Usage:
     return Usage(
         input_tokens=int_at(usage, "prompt_tokens"),
         output_tokens=int_at(usage, "completion_tokens"),

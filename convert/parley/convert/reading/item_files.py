@@ -10,7 +10,7 @@ from parley.convert.vocabulary import PLUGIN_ROOT, ToolNames
 from parley.core.editing import parse_settings
 
 _BODY_KEYS = {"command": "prompt", "subagent": "developer_instructions"}
-_EMPTY_VALUES = ("", None, "null", "~")  # front matter is read as it was typed
+_EMPTY_VALUES = ("", None, "null", "~")  # front matter is parsed as strings, so null is text
 _RENAMED = {"max_turns": "maxTurns", "steps": "maxTurns", "globs": "paths"}
 
 

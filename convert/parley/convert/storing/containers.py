@@ -138,7 +138,7 @@ class SettingsContainer(SettingsFile):
         if member:
             return member if member in self._digests(keys) else None
         if added := self._added.get(part):
-            return value_digest(_without(self.at(keys), added))
+            return value_digest(_without_keys(self.at(keys), added))
         return value_digest(self.at(keys)) if self._has(keys) else None
 
     def put(self, output: Any) -> None:
@@ -163,7 +163,7 @@ class SettingsContainer(SettingsFile):
         extra = list(filter(may_be_added, table))[:_MAX_ADDED_KEYS]
         for size in range(len(extra) + 1):
             for added in combinations(extra, size):
-                if value_digest(_without(table, added)) in digests:
+                if value_digest(_without_keys(table, added)) in digests:
                     self._added[part] = {key: table[key] for key in added}
                     return
 
@@ -191,7 +191,7 @@ class SettingsContainer(SettingsFile):
         return self._members[keys]
 
 
-def _without(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+def _without_keys(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key not in keys}
 
 

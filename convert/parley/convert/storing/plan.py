@@ -164,7 +164,7 @@ class WritePlan:
             if verdict == "write":
                 contents.put(output)
                 edited = True
-            if verdict != "leave":
+            if verdict != "leave_to_user":
                 entries[part] = entry
         self._entries[path] = entries
         if edited:
@@ -227,7 +227,7 @@ class WritePlan:
 
     def _decide(
         self, output: Output, contents: Container, entry: LockEntry | None, before: bytes | None
-    ) -> Literal["write", "keep", "leave"]:
+    ) -> Literal["write", "up_to_date", "leave_to_user"]:
         """Choose to write a part, keep it as Parley's, or leave it as the user's."""
         if (
             entry
@@ -243,8 +243,8 @@ class WritePlan:
                 output.part == "file" and is_signed(before)
             )
             if not (entry or signed):
-                return "leave"  # the user wrote the same, and it stays theirs
-            return "write" if self._differs_as_a_copy(output, before) else "keep"
+                return "leave_to_user"  # the user wrote the same, and it stays theirs
+            return "write" if self._differs_as_a_copy(output, before) else "up_to_date"
         ours = (
             entry and current in entry.digests and _could_be_ours(output.path, output.part, before)
         )
@@ -252,7 +252,7 @@ class WritePlan:
         if current is None or contents.is_from_par or ours or (entry and before == b""):
             return "write"
         if not entry and _has_same_server(contents, output):
-            return "leave"
+            return "leave_to_user"
         what = (
             ".".join(output.keys)
             if isinstance(output, SettingOutput)
@@ -262,7 +262,7 @@ class WritePlan:
         remedy = "Move what you need into the source, then delete it to have it generated."
         self.conflicts.append(Conflict(output.path, f"{cause} {remedy}", output.part))
         self._refused.add(output.path)
-        return "leave"
+        return "leave_to_user"
 
     def _differs_as_a_copy(self, output: Output, before: bytes | None) -> bool:
         """Whether a skill's support file differs in line ends or run bit, which digests ignore."""

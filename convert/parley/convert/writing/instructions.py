@@ -77,11 +77,11 @@ class _InstructionFile:
         text = "\n\n".join(self.sections).strip("\n")
         if text:
             limit = min(reader.spec.instructions.limit or _NO_LIMIT for reader in self.readers)
-            room = limit - used_bytes - _size(self.users_text)
+            room = limit - used_bytes - _size_with_crlf(self.users_text)
             overflow = f"{OVERFLOW_FOLDER}/{slug(self.path or self.readers[0].name)}-continued.md"
             text = self._fit(self._with_preface(text), room, overflow, self.reports)
             self._add_output(re.sub("(?m)^<!-- parley:", r" \g<0>", text) + "\n")
-        return _size(text + self.users_text) + _RESERVED_BYTES
+        return _size_with_crlf(text + self.users_text) + _RESERVED_BYTES
 
     def _overridden_text(self) -> str:
         """The user's text in the usual file, if this file is an override that would hide it."""
@@ -287,19 +287,19 @@ def _escape_at_signs(text: str) -> str:
     return "".join([*pieces, text[start:]])
 
 
-def _size(text: str) -> int:
+def _size_with_crlf(text: str) -> int:
     return len(text.encode()) + text.count("\n")  # a teammate may check it out with CRLF
 
 
 def _split(text: str, room: int) -> tuple[str, str]:
     """Split the text into what fits in `room` bytes and the rest, at a blank line outside code."""
     room -= _RESERVED_BYTES
-    if _size(text) <= room:
+    if _size_with_crlf(text) <= room:
         return text, ""
     cut = 0
     size = 0
     for gap in re.finditer(r"\n\n", markup.without_fences(text)):
-        size += _size(text[cut : gap.end()])
+        size += _size_with_crlf(text[cut : gap.end()])
         if size > room:
             break
         cut = gap.end()

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from parley.cli.crew.common import perform, require_consent
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import DataFormat, Text, Yes
+from parley.cli.options import DataFormatOption, TextArgument, YesOption
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 app = Typer()
 
-Id = Annotated[str, Argument(metavar="ID", help="A request's id, or the start of it.")]
+IdArgument = Annotated[str, Argument(metavar="ID", help="A request's id, or the start of it.")]
 
 
 @app.command()
-def inbox(output: DataFormat = "text") -> None:
+def inbox(output: DataFormatOption = "text") -> None:
     """List the questions and approvals that are waiting for you."""
     from parley.cli.output import show_json
     from parley.crew.requests import Inbox
@@ -37,7 +37,7 @@ def inbox(output: DataFormat = "text") -> None:
 
 
 @app.command()
-def answer(ask: Id, words: Text) -> None:
+def answer(ask: IdArgument, words: TextArgument) -> None:
     """Answer a question."""
     from parley.crew.requests import Answer
 
@@ -46,7 +46,7 @@ def answer(ask: Id, words: Text) -> None:
 
 
 @app.command()
-def approve(ask: Id, yes: Yes = False) -> None:
+def approve(ask: IdArgument, yes: YesOption = False) -> None:
     """Show an action, and let it be done once."""
     import asyncio
 
@@ -67,7 +67,8 @@ def approve(ask: Id, yes: Yes = False) -> None:
 
 @app.command()
 def deny(
-    ask: Id, reason: Annotated[str | None, Option(metavar="TEXT", help="For the agent.")] = None
+    ask: IdArgument,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="For the agent.")] = None,
 ) -> None:
     """Refuse an action."""
     from parley.crew.requests import Decide

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound="Model")
 
 Access = Literal["read", "edit", "full"]
-Name = Annotated[str, Argument(metavar="NAME")]
-Persona = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
+NameArgument = Annotated[str, Argument(metavar="NAME")]
+PersonaOption = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
 
 
 def perform(request: "CrewRequest[R]") -> "R":

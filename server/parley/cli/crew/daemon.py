@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from parley.cli.crew.common import perform, show
-from parley.cli.options import DataFormat
+from parley.cli.options import DataFormatOption
 from parley.core.text import count
 
 app = Typer()
@@ -49,7 +49,7 @@ def down() -> None:
 
 
 @app.command()
-def status(output: DataFormat = "text") -> None:
+def status(output: DataFormatOption = "text") -> None:
     """Say what the crew is doing, and what it has used today."""
     from parley.crew.display import describe_usage
     from parley.crew.requests import Status

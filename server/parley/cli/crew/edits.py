@@ -6,22 +6,25 @@ from typing import Annotated
 from typer import Option, Typer
 
 from parley.cli.crew.common import perform, show
-from parley.cli.crew.sessions import Id
-from parley.cli.options import DataFormat
+from parley.cli.crew.sessions import IdArgument
+from parley.cli.options import DataFormatOption
 from parley.cli.stderr import say
 from parley.core.text import printable
 
 app = Typer()
 
-Turn = Annotated[int | None, Option(min=1, metavar="N", help="The latest by default.")]
-Uncertain = Annotated[
+TurnOption = Annotated[int | None, Option(min=1, metavar="N", help="The latest by default.")]
+UncertainOption = Annotated[
     bool, Option("--uncertain", help="Also what changed while its commands ran, whoever did it.")
 ]
 
 
 @app.command()
 def diff(
-    session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
+    session: IdArgument,
+    turn: TurnOption = None,
+    uncertain: UncertainOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Print what one turn of a session did to files."""
     from parley.crew.display import describe_changes
@@ -40,7 +43,10 @@ def diff(
 
 @app.command()
 def undo(
-    session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
+    session: IdArgument,
+    turn: TurnOption = None,
+    uncertain: UncertainOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
     from parley.crew.display import describe_undo

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from parley.cli.crew.common import Name, perform, show, show_rows
+from parley.cli.crew.common import NameArgument, perform, show, show_rows
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import DataFormat, Text
+from parley.cli.options import DataFormatOption, TextArgument
 from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.text import headline
@@ -19,7 +19,7 @@ memory = Typer(rich_markup_mode=None, help="What each persona remembers.")
 
 
 @wiki.command("list")
-def list_pages(output: DataFormat = "text") -> None:
+def list_pages(output: DataFormatOption = "text") -> None:
     """List the pages."""
     from parley.crew.requests import ListPages
 
@@ -33,11 +33,11 @@ def list_pages(output: DataFormat = "text") -> None:
 
 @wiki.command()
 def read(
-    name: Name,
+    name: NameArgument,
     revision: Annotated[
         str | None, Option("--revision", metavar="REVISION", help="One from its history.")
     ] = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Print a page."""
     from parley.crew.requests import ReadPage
@@ -48,14 +48,14 @@ def read(
 
 @wiki.command()
 def write(
-    name: Name,
+    name: NameArgument,
     file: Annotated[str, Argument(metavar="FILE", help="- is standard input.")],
     base: Annotated[
         str | None,
         Option(metavar="REVISION", help="The one you read. Changes made since are merged."),
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Whatever it says now.")] = False,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Add a page, or change one with --base or --replace."""
     from parley.crew.requests import ReadPage, WritePage
@@ -71,7 +71,7 @@ def write(
 
 
 @wiki.command()
-def search(words: Text, output: DataFormat = "text") -> None:
+def search(words: TextArgument, output: DataFormatOption = "text") -> None:
     """Find pages, the best match first."""
     from parley.crew.requests import SearchWiki
 
@@ -84,7 +84,7 @@ def search(words: Text, output: DataFormat = "text") -> None:
 
 
 @wiki.command()
-def history(name: Name, output: DataFormat = "text") -> None:
+def history(name: NameArgument, output: DataFormatOption = "text") -> None:
     """List a page's revisions, newest first."""
     from parley.crew.requests import PageHistory
 
@@ -97,7 +97,7 @@ def history(name: Name, output: DataFormat = "text") -> None:
 
 
 @wiki.command()
-def remove(name: Name) -> None:
+def remove(name: NameArgument) -> None:
     """Remove a page. Its text stays in its history."""
     from parley.crew.requests import RemovePage
 
@@ -108,7 +108,7 @@ def remove(name: Name) -> None:
 @memory.command("list")
 def list_memories(
     persona: Annotated[str | None, Option(metavar="NAME", help="Only this one's.")] = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """List what is remembered."""
     from parley.crew.requests import ListMemories

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from parley.cli.crew.common import Name, Persona, perform, show, show_rows
+from parley.cli.crew.common import NameArgument, PersonaOption, perform, show, show_rows
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import HERE, DataFormat
+from parley.cli.options import HERE, DataFormatOption
 from parley.core.errors import UsageError
 from parley.core.times import when
 
@@ -19,7 +19,7 @@ app = Typer(rich_markup_mode=None, help="Tasks that run on a schedule.")
 
 
 @app.command("list")
-def list_missions(output: DataFormat = "text") -> None:
+def list_missions(output: DataFormatOption = "text") -> None:
     """List the missions. Times are this machine's."""
     from parley.crew.requests import ListMissions
 
@@ -39,7 +39,7 @@ def list_missions(output: DataFormat = "text") -> None:
 
 @app.command()
 def add(
-    name: Name,
+    name: NameArgument,
     words: Annotated[
         list[str] | None, Argument(metavar="TEXT", help="- reads it from standard input.")
     ] = None,
@@ -47,7 +47,7 @@ def add(
         str | None, Option(metavar="SCHEDULE", help="Such as '0 9 * * mon-fri'.")
     ] = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Such as Europe/Paris.")] = None,
-    persona: Persona = None,
+    persona: PersonaOption = None,
     reuse: Annotated[
         bool | None, Option("--reuse/--no-reuse", help="Use one session for every run.")
     ] = None,
@@ -58,7 +58,7 @@ def add(
         bool, Option("--replace", help="Edit the one of this name. What you leave out stays.")
     ] = False,
     cwd: Annotated[Path | None, Option("--cwd", help="Run in this folder.")] = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Have a persona do a task on a schedule."""
     from parley.crew.requests import ListMissions, SaveMission
@@ -86,7 +86,7 @@ def add(
 
 
 @app.command()
-def pause(name: Name, output: DataFormat = "text") -> None:
+def pause(name: NameArgument, output: DataFormatOption = "text") -> None:
     """Stop a mission from running, and keep it."""
     from parley.crew.requests import PauseMission
 
@@ -94,7 +94,7 @@ def pause(name: Name, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def resume(name: Name, output: DataFormat = "text") -> None:
+def resume(name: NameArgument, output: DataFormatOption = "text") -> None:
     """Let a paused mission run again."""
     from parley.crew.requests import PauseMission
 
@@ -102,7 +102,7 @@ def resume(name: Name, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def run(name: Name, output: DataFormat = "text") -> None:
+def run(name: NameArgument, output: DataFormatOption = "text") -> None:
     """Run a mission now."""
     from parley.crew.requests import RunMission
 
@@ -111,7 +111,7 @@ def run(name: Name, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def remove(name: Name) -> None:
+def remove(name: NameArgument) -> None:
     """Remove a mission. Its sessions stay."""
     from parley.crew.requests import RemoveMission
 

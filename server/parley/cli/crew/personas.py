@@ -7,14 +7,14 @@ from typer import Option, Typer
 
 from parley.cli.crew.common import (
     Access,
-    Name,
+    NameArgument,
     perform,
     require_consent,
     require_terminal,
     show,
     show_rows,
 )
-from parley.cli.options import DataFormat, Yes, target_option
+from parley.cli.options import DataFormatOption, YesOption, target_option
 from parley.cli.stderr import say
 from parley.core.text import headline
 
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 
 app = Typer(rich_markup_mode=None, help="Who the agents are. These need no running crew.")
 
-Target = Annotated[str | None, target_option("--target", about="The agent that plays it.")]
+TargetOption = Annotated[str | None, target_option("--target", about="The agent that plays it.")]
 AccessOption = Annotated[Access | None, Option("--access", help="What it may do without approval.")]
 WISH_HELP = "Have the assistant write it, from this wish."
 
 
 @app.command("list")
-def list_personas(output: DataFormat = "text") -> None:
+def list_personas(output: DataFormatOption = "text") -> None:
     """List the personas."""
     from parley.crew.requests import ListPersonas
 
@@ -49,7 +49,7 @@ def list_personas(output: DataFormat = "text") -> None:
 
 
 @app.command("show")
-def show_persona(name: Name, output: DataFormat = "text") -> None:
+def show_persona(name: NameArgument, output: DataFormatOption = "text") -> None:
     """Print a persona, and say where its files are."""
     from parley.crew import personas
 
@@ -63,11 +63,11 @@ def show_persona(name: Name, output: DataFormat = "text") -> None:
 
 @app.command()
 def new(
-    name: Name,
+    name: NameArgument,
     wish: Annotated[str | None, Option("--about", metavar="WISH", help=WISH_HELP)] = None,
-    agent: Target = None,
+    agent: TargetOption = None,
     access: AccessOption = None,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """Make a persona: empty files, or what the assistant writes."""
     from parley.crew import personas
@@ -80,12 +80,12 @@ def new(
 
 @app.command()
 def edit(
-    name: Name,
+    name: NameArgument,
     wish: Annotated[str | None, Option("--ask", metavar="WISH", help=WISH_HELP)] = None,
-    agent: Target = None,
+    agent: TargetOption = None,
     access: AccessOption = None,
-    yes: Yes = False,
-    output: DataFormat = "text",
+    yes: YesOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Change a persona, and say where its files are. A built-in one is copied there first."""
     from parley.crew import personas
@@ -102,7 +102,7 @@ def edit(
 
 
 @app.command()
-def remove(name: Name) -> None:
+def remove(name: NameArgument) -> None:
     """Set a persona's files aside. A built-in one of that name comes back."""
     from parley.crew.requests import RemovePersona
 

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli.crew.asks import print_ask
-from parley.cli.crew.common import Access, Persona, perform, require_consent, show, show_rows
+from parley.cli.crew.common import Access, PersonaOption, perform, require_consent, show, show_rows
 from parley.cli.inputs import words_or_stdin
-from parley.cli.options import HERE, Cwd, DataFormat, Text, Yes, target_option
+from parley.cli.options import (
+    HERE,
+    CwdOption,
+    DataFormatOption,
+    TextArgument,
+    YesOption,
+    target_option,
+)
 from parley.cli.stderr import say
 from parley.core.text import headline, printable
 from parley.core.times import when
@@ -19,21 +26,23 @@ if TYPE_CHECKING:
 
 app = Typer()
 
-Id = Annotated[str, Argument(metavar="ID", help="A session's id, or the start of it.")]
-Follow = Annotated[bool, Option("--follow", help="Watch it until it rests, or needs you.")]
+IdArgument = Annotated[str, Argument(metavar="ID", help="A session's id, or the start of it.")]
+FollowOption = Annotated[
+    bool, Option("--follow", help="Watch the session until it has nothing to do, or needs you.")
+]
 
 
 @app.command()
 def start(
     task: Annotated[list[str], Argument(metavar="TASK", help="- reads it from standard input.")],
-    persona: Persona = None,
+    persona: PersonaOption = None,
     agent: Annotated[
         str | None, target_option("--target", about="Instead of the persona's.")
     ] = None,
     access: Annotated[Access | None, Option(help="Less than the persona's; never more.")] = None,
-    cwd: Cwd = HERE,
-    follow: Follow = False,
-    output: DataFormat = "text",
+    cwd: CwdOption = HERE,
+    follow: FollowOption = False,
+    output: DataFormatOption = "text",
 ) -> None:
     """Give a task to a persona, in a new session."""
     from parley.crew.requests import DEFAULT_PERSONA, Start
@@ -57,7 +66,7 @@ def start(
 def sessions(
     here: Annotated[bool, Option("--here", help="Only those in or below this folder.")] = False,
     limit: Annotated[int, Option(metavar="N", help="The most trees.")] = 30,
-    output: DataFormat = "text",
+    output: DataFormatOption = "text",
 ) -> None:
     """List sessions, newest first, each below the one that started it."""
     from parley.crew.display import state_label, tree_depths
@@ -81,7 +90,9 @@ def sessions(
 
 
 @app.command("show")
-def show_session(session: Id, follow: Follow = False, output: DataFormat = "text") -> None:
+def show_session(
+    session: IdArgument, follow: FollowOption = False, output: DataFormatOption = "text"
+) -> None:
     """Print a session's transcript, and what it waits for."""
     import asyncio
 
@@ -107,7 +118,7 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
 
 
 @app.command()
-def send(session: Id, words: Text, output: DataFormat = "text") -> None:
+def send(session: IdArgument, words: TextArgument, output: DataFormatOption = "text") -> None:
     """Say something to a session. That also answers its questions, and renews its budget."""
     from parley.crew.requests import Send
 
@@ -115,7 +126,7 @@ def send(session: Id, words: Text, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def stop(session: Id, output: DataFormat = "text") -> None:
+def stop(session: IdArgument, output: DataFormatOption = "text") -> None:
     """End a session and those below it. A message starts it again."""
     from parley.crew.requests import Stop
 
@@ -123,7 +134,7 @@ def stop(session: Id, output: DataFormat = "text") -> None:
 
 
 @app.command()
-def delete(session: Id, yes: Yes = False) -> None:
+def delete(session: IdArgument, yes: YesOption = False) -> None:
     """Remove a whole tree of sessions, with its logs."""
     from parley.crew.requests import Delete, Show
 

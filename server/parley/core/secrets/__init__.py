@@ -95,7 +95,7 @@ def hide(text: str, secrets: Iterable[Secret], mark: str = MARK) -> str:
 
 
 def mask(text: str, known: Sequence[str] = (), mark: str = MARK) -> Masked:
-    """`text` with `mark` in place of the `known` secrets, and of whatever looks like one."""
+    """Replace the `known` secrets, and whatever looks like one, with `mark`, and count them."""
     secrets = find_secrets(text, known)
     return Masked(hide(text, secrets, mark), len(secrets))
 

@@ -52,7 +52,9 @@ def _add_command(found: CommandFiles, words: list[str], directory: Path) -> None
     """Add the reads and writes of one simple command to `found`."""
     program = Path(words[0]).name
     options = [word for word in words[1:] if word.startswith("-")]
-    named = [path for word in words[1:] if word not in options for path in _expand(word, directory)]
+    named = [
+        path for word in words[1:] if word not in options for path in _expand_glob(word, directory)
+    ]
     found.is_simple &= program in _READERS + _OTHER_PROGRAMS
     writes: dict[Path, bool] = {}
     match program:
@@ -97,7 +99,7 @@ def _simple_commands(line: str) -> Iterator[tuple[list[str], dict[str, bool], bo
     yield words, outputs, False
 
 
-def _expand(word: str, directory: Path) -> list[Path]:
+def _expand_glob(word: str, directory: Path) -> list[Path]:
     matches = glob.glob(word, root_dir=directory) if re.search(r"[*?[]", word) else []  # noqa: PTH207
     return [directory / name for name in sorted(matches) or [word]]
 

@@ -71,7 +71,7 @@ class _Loader:
             return
         while True:
             try:
-                self._model = _load(self._folder)
+                self._model = _load_model(self._folder)
                 return
             except Exception as error:  # the network, the disk and ONNX each have their own
                 if not self._tried.is_set():
@@ -89,7 +89,7 @@ class _Loader:
 _loader = cache(_Loader)
 
 
-def _load(folder: Path) -> "TextEmbedding":
+def _load_model(folder: Path) -> "TextEmbedding":
     from huggingface_hub import hf_hub_download
 
     # Given a commit, the client asks the network only for the files that it lacks.

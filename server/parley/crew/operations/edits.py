@@ -65,14 +65,16 @@ async def undo(crew: Crew, request: r.Undo) -> results.Undone:
     wanted = {path: file for path, file in wanted.items() if file != now[path]}
     names = sorted(records.display_name(path, session) for path in wanted)
     if unsaved := sorted(wanted.keys() & set(map(Path, request.unsaved))):
-        raise _conflict(unsaved[0], session, "has unsaved changes", "Save it, and undo again.")
+        raise _conflict_error(
+            unsaved[0], session, "has unsaved changes", "Save it, and undo again."
+        )
 
     def write(db: Connection) -> None:
         """Restore the files inside a transaction, so that no session may write them meanwhile."""
         busy = records.being_written(db, "", wanted)
         busy += [path for path in wanted if files.read(path) != now[path]]
         if busy:
-            raise _conflict(busy[0], session, "is being written", "Undo again.")
+            raise _conflict_error(busy[0], session, "is being written", "Undo again.")
         records.mark_undone(db, session.id, turn.turn, kinds)
         event = f"I undid the changes of turn {turn.turn}: {headline(', '.join(names), 2000)}"
         rows.log(db, session.id, "event", event, sender="user")
@@ -137,10 +139,10 @@ async def _revert(
         if are_files and (data := await patches.three_way_merge(after.data, now.data, before.data)):
             return FileContent(now.mode, data)
     remedy = "Undo the later turns first, or take from the turn's diff by hand."
-    raise _conflict(edit.path, session, "has later edits that this would lose", remedy)
+    raise _conflict_error(edit.path, session, "has later edits that this would lose", remedy)
 
 
-def _conflict(path: Path, session: SessionRow, problem: str, remedy: str) -> ConflictError:
+def _conflict_error(path: Path, session: SessionRow, problem: str, remedy: str) -> ConflictError:
     name = headline(records.display_name(path, session), 300)
     return ConflictError(f"{name} {problem}. Nothing was changed.", remedy)
 

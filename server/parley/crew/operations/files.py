@@ -85,33 +85,33 @@ async def draft_persona(request: r.DraftPersona) -> Persona:
 
 
 async def list_pages(_: r.ListPages) -> results.Pages:
-    return results.Pages(pages=await _wiki().pages())
+    return results.Pages(pages=await _open_wiki().pages())
 
 
 async def read_page(request: r.ReadPage) -> Page:
     if request.revision:
-        return await _wiki().read_revision(request.name, request.revision)
-    return await _wiki().read(request.name)
+        return await _open_wiki().read_revision(request.name, request.revision)
+    return await _open_wiki().read(request.name)
 
 
 async def write_page(request: r.WritePage) -> Page:
-    return await _wiki().write(request.name, request.text, author="user", base=request.base)
+    return await _open_wiki().write(request.name, request.text, author="user", base=request.base)
 
 
 async def remove_page(request: r.RemovePage) -> results.Acknowledged:
-    await _wiki().remove(request.name, author="user")
+    await _open_wiki().remove(request.name, author="user")
     return results.Acknowledged()
 
 
 async def page_history(request: r.PageHistory) -> results.Revisions:
-    return results.Revisions(revisions=await _wiki().history(request.name))
+    return results.Revisions(revisions=await _open_wiki().history(request.name))
 
 
 async def search_wiki(request: r.SearchWiki) -> results.PageHits:
-    return results.PageHits(hits=await _wiki().search(request.query))
+    return results.PageHits(hits=await _open_wiki().search(request.query))
 
 
-def _wiki() -> "Wiki":
+def _open_wiki() -> "Wiki":
     from parley.crew.wiki import Wiki
 
     return Wiki(crew_settings().wiki_folder)

@@ -74,7 +74,7 @@ def user_folder() -> Path:
 
 def load(name: str) -> Persona:
     """Load a persona. The user's files override those of the built-in one of that name."""
-    if name not in (known := _names()):
+    if name not in (known := _persona_names()):
         raise UsageError(
             f"There is no persona called {name!r}.", f"Choose from {', '.join(known)}."
         )
@@ -91,7 +91,7 @@ def load_all() -> tuple[list[Persona], list[str]]:
     """Return the personas that load, and the errors of those that do not."""
     personas = []
     problems = []
-    for name in _names():
+    for name in _persona_names():
         try:
             personas.append(load(name))
         except ParleyError as error:
@@ -101,9 +101,9 @@ def load_all() -> tuple[list[Persona], list[str]]:
 
 def origin(name: str) -> Origin | None:
     """Say whether a persona is built in or the user's own. None if there is no such persona."""
-    if name not in _folders(BUILT_IN):
-        return "yours" if name in _folders(user_folder()) else None
-    return "built in, changed" if name in _folders(user_folder()) else "built in"
+    if name not in _folder_names(BUILT_IN):
+        return "yours" if name in _folder_names(user_folder()) else None
+    return "built in, changed" if name in _folder_names(user_folder()) else "built in"
 
 
 def check_new(name: str) -> None:
@@ -145,7 +145,7 @@ def save(persona: Persona) -> None:
 
 def remove(name: str) -> Path:
     """Move the user's folder into .removed, and return its new path."""
-    if name not in _folders(user_folder()):
+    if name not in _folder_names(user_folder()):
         load(name)
         raise UsageError(f"{name} is built in, so it cannot be removed.")
     try:
@@ -200,11 +200,11 @@ def _check_size(size: int, file: Path) -> None:
         raise UsageError(f"{file} is over the limit of {MAX_FILE_BYTES // 1000} kB.", "Shorten it.")
 
 
-def _names() -> list[str]:
-    return sorted(_folders(BUILT_IN) | _folders(user_folder()))
+def _persona_names() -> list[str]:
+    return sorted(_folder_names(BUILT_IN) | _folder_names(user_folder()))
 
 
-def _folders(parent: Path) -> set[str]:
+def _folder_names(parent: Path) -> set[str]:
     return {path.name for path in parent.glob("[!.]*") if path.is_dir()}
 
 

@@ -21,7 +21,7 @@ async def draft(
     if not wish.strip():
         raise UsageError("The wish is empty.", "Say what the persona should be good at.")
     assistant = personas.load("assistant")
-    prompt = _prompt(assistant, wish, name, current)
+    prompt = _draft_prompt(assistant, wish, name, current)
     run = await AskRun.plan(project, AskRequest(prompt=prompt, agent=target or assistant.target))
     run.result.title = f"Draft the persona {name}"
     result = await run.execute()
@@ -38,7 +38,7 @@ async def draft(
     return (current or Persona(name=name)).model_copy(update={"name": name, **texts}, deep=True)
 
 
-def _prompt(assistant: Persona, wish: str, name: str, current: Persona | None) -> str:
+def _draft_prompt(assistant: Persona, wish: str, name: str, current: Persona | None) -> str:
     sections = [personas.prompt_section(assistant)]
     if current:
         sections += (f"# Its {text} now\n\n{fenced(getattr(current, text))}" for text in _FIELDS)

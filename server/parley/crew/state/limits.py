@@ -41,7 +41,7 @@ def cap_reached(db: Connection, cap: DailyCap) -> str | None:
     today = used_today(db)
     limits = {
         count(cap.turns, "turn"): today.turns >= cap.turns,
-        _minutes(cap.time): today.seconds >= cap.time,
+        _format_minutes(cap.time): today.seconds >= cap.time,
         f"${cap.cost:g}": today.cost >= cap.cost,
     }
     for limit, is_reached in limits.items():
@@ -58,11 +58,11 @@ def reason_to_halt(
     if spent.turns >= budget.turns:
         return f"It has used its budget of {count(budget.turns, 'turn')}."
     if spent.seconds >= budget.time:
-        return f"It has used its budget of {_minutes(budget.time)}."
+        return f"It has used its budget of {_format_minutes(budget.time)}."
     if session.stalls >= MAX_STALLS and not has_messages:
         return f"It has made no progress in {MAX_STALLS} turns."
     return None
 
 
-def _minutes(seconds: float) -> str:
+def _format_minutes(seconds: float) -> str:
     return f"{seconds / 60:.3g} min"

@@ -43,9 +43,9 @@ def render(session: SessionRow, shown: Sequence[EntryRow]) -> str:
 
     def render_entry(entry: EntryRow) -> str:
         if entry.kind == "tool":
-            return f"You used a tool: {_quoted(entry.text)}"
+            return f"You used a tool: {_quoted_headline(entry.text)}"
         who = "You" if entry.sender == rows.label(session) else f"From {headline(entry.sender)}"
-        why = f", {_quoted(entry.why)}" if entry.why else ""
+        why = f", {_quoted_headline(entry.why)}" if entry.why else ""
         return f"{who}{why}:\n{fenced(_truncate(entry.text, MAX_ENTRY_CHARACTERS))}"
 
     return "\n\n".join(map(render_entry, shown))
@@ -98,7 +98,7 @@ def save_brief(db: Connection, lease: TurnLease, summary: str, through: int, aut
     return brief
 
 
-def _quoted(text: str) -> str:
+def _quoted_headline(text: str) -> str:
     return json.dumps(headline(text, 200), ensure_ascii=False)
 
 

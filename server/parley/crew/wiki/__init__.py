@@ -70,12 +70,12 @@ class Wiki:
 
         For a new page, `base` is None.
         """
-        text = _clean(name, text)
+        text = _clean_page(name, text)
         async with locked_repository(self.folder) as repository:
             path = self._path(name)
             current = await self._current_page(repository, path)
             if current and text != current.text and base != current.revision:
-                text = _clean(name, await _merge(repository, path, current, text, base))
+                text = _clean_page(name, await _merge(repository, path, current, text, base))
             elif base and not current:
                 raise WikiConflictError(name, "has been removed")
             if current and text == current.text:
@@ -214,7 +214,7 @@ def _decode(path: str, data: bytes) -> str:
     return decode(data, path).replace("\r\n", "\n")
 
 
-def _clean(name: str, text: str) -> str:
+def _clean_page(name: str, text: str) -> str:
     _check_size(name, len(text.encode(errors="replace")))
     if "\0" in text:
         raise UsageError("The page holds a NUL character.", "Write it as plain text.")

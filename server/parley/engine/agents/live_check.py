@@ -64,7 +64,7 @@ async def check_all(project: Project, names: list[str]) -> list[LiveCheck]:
     checks: dict[str, LiveCheck] = {}
 
     async def check(name: str) -> None:
-        checks[name] = await _check(project, project.roster.agents[name])
+        checks[name] = await _check_agent(project, project.roster.agents[name])
 
     async with anyio.create_task_group() as tasks:
         for name in names:
@@ -72,23 +72,23 @@ async def check_all(project: Project, names: list[str]) -> list[LiveCheck]:
     return [checks[name] for name in names]
 
 
-async def _check(project: Project, agent: Agent) -> LiveCheck:
+async def _check_agent(project: Project, agent: Agent) -> LiveCheck:
     word = f"word-{secrets.token_hex(4)}"
     attempt = Attempt(target=agent.name, agent=agent.name)
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="parley-", ignore_cleanup_errors=True) as scratch:
-        folder = _prepare(Path(scratch), word)
+        folder = _write_word_file(Path(scratch), word)
         before = _contents(folder)
         await _ask(project, agent, folder, attempt, word)
         has_written = _contents(folder) != before
-    outcome, detail = _outcome(agent, attempt, word, has_written)
+    outcome, detail = _judge_attempt(agent, attempt, word, has_written)
     seconds = round(time.monotonic() - began, 1)
     return LiveCheck(
         agent=agent.name, outcome=outcome, detail=detail, seconds=seconds, usage=attempt.usage
     )
 
 
-def _prepare(scratch: Path, word: str) -> Path:
+def _write_word_file(scratch: Path, word: str) -> Path:
     (scratch / _FILE).parent.mkdir()
     (scratch / _FILE).write_text(f"{word}\n", "utf-8")
     return scratch.resolve()
@@ -110,7 +110,9 @@ async def _ask(project: Project, agent: Agent, folder: Path, attempt: Attempt, w
         attempts.fail(attempt, error)
 
 
-def _outcome(agent: Agent, attempt: Attempt, word: str, has_written: bool) -> tuple[Outcome, str]:
+def _judge_attempt(
+    agent: Agent, attempt: Attempt, word: str, has_written: bool
+) -> tuple[Outcome, str]:
     if has_written:
         advice = "Please report this." if agent.status().read_only else "Runs give it a copy."
         return "wrote", f"It wrote a file, though it was to read only. {advice}"

@@ -112,7 +112,7 @@ class Roster:
         word = panel.strip() if isinstance(panel, str) and panel != "auto" else ""
         if re.fullmatch(r"[\w. -]+", word) and not self._knows(word):
             choices = [*self._settings.panels, *self.agents]
-            remedy = _suggestion(word, choices, self.analysers)
+            remedy = _did_you_mean(word, choices, self.analysers)
             raise UsageError(f"There is no agent or saved panel called {word!r}.", remedy)
         return self._targets(panel)
 
@@ -205,7 +205,7 @@ class Roster:
         """The agent with this name or alias. Raises if there is none."""
         if agent := self._by_name.get(name.lower()):
             return agent
-        remedy = _suggestion(name, list(self.agents), self.analysers)
+        remedy = _did_you_mean(name, list(self.agents), self.analysers)
         raise UsageError(f"There is no agent called {name!r}.", remedy)
 
     @cached_property
@@ -229,6 +229,6 @@ def _may_be_default(status: AgentStatus) -> bool:
     return status.read_only and not status.needs_model
 
 
-def _suggestion(name: str, choices: Sequence[str], others: Iterable[str]) -> str:
+def _did_you_mean(name: str, choices: Sequence[str], others: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, {*choices, *others} - {name}, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}."

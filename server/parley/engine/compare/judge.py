@@ -58,8 +58,8 @@ class AnonymizedPatches:
 
 def _patch_section(patch: Patch) -> str:
     diff = patch_text.readable_diff(patch)
-    sections = [fenced(diff[: patch_text.MOST_DIFF_CHARACTERS], "diff")]
-    if len(diff) > patch_text.MOST_DIFF_CHARACTERS:
+    sections = [fenced(diff[: patch_text.MAX_DIFF_CHARACTERS], "diff")]
+    if len(diff) > patch_text.MAX_DIFF_CHARACTERS:
         sections.append(f"The patch goes on, to {len(diff):,} characters in all.")
     if patch.check:
         sections += [

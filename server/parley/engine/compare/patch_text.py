@@ -7,8 +7,8 @@ from parley.core.markdown import escape_markdown
 from parley.core.text import count, fenced, printable
 from parley.engine.results import ChangedFile, Check, CompareResult, Patch, Patched
 
-MOST_FILES = 30
-MOST_DIFF_CHARACTERS = 60_000
+MAX_FILES = 30
+MAX_DIFF_CHARACTERS = 60_000
 CHECK_LINES = 20
 
 _BINARY_DATA = re.compile(r"(?<=^GIT binary patch\n)(?:(?!diff --git ).*\n)*", re.MULTILINE)
@@ -34,10 +34,10 @@ def summary(result: CompareResult) -> str:
 def side_by_side(result: CompareResult) -> str:
     """Return a Markdown table with a column for each target and a row for each file."""
     patches = result.patches
-    changes = [{file.path: _size(file) for file in patch.files} for patch in patches]
+    changes = [{file.path: _describe_size(file) for file in patch.files} for patch in patches]
     paths = sorted({path for files in changes for path in files})
     rows = [["File", *(patch.target for patch in patches)], ["---"] * (len(patches) + 1)]
-    rows += [[path, *(files.get(path, "") for files in changes)] for path in paths[:MOST_FILES]]
+    rows += [[path, *(files.get(path, "") for files in changes)] for path in paths[:MAX_FILES]]
     rows.append(["(all)", *(count(len(files), "file") for files in changes)])
     if result.check:
         rows.append(["(check)", *(check_status(patch.check) for patch in patches)])
@@ -46,7 +46,7 @@ def side_by_side(result: CompareResult) -> str:
 
 def left_out_note(patch: Patch) -> str:
     """Return the note that names what was too large to be in a patch."""
-    names = ", ".join(patch.left_out[:MOST_FILES])
+    names = ", ".join(patch.left_out[:MAX_FILES])
     return f"The patch of {patch.target} leaves out what was too large for it: {names}."
 
 
@@ -58,8 +58,8 @@ def readable_diff(patch: Patch) -> str:
 def patch_details(result: Patched, patch: Patch) -> Iterator[str]:
     """Yield the Markdown sections that show a patch's diff and its check."""
     diff = readable_diff(patch)
-    yield fenced(diff[:MOST_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"
-    if len(diff) > MOST_DIFF_CHARACTERS:
+    yield fenced(diff[:MAX_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"
+    if len(diff) > MAX_DIFF_CHARACTERS:
         yield f"*The patch goes on.* `parley runs diff {result.run} '{patch.target}'` has it all."
     if check := patch.check:
         yield f"**Check {check_status(check)}** after {check.seconds:.1f} s."
@@ -67,6 +67,6 @@ def patch_details(result: Patched, patch: Patch) -> Iterator[str]:
             yield fenced("\n".join(printable(check.output).strip().split("\n")[-CHECK_LINES:]))
 
 
-def _size(file: ChangedFile) -> str:
+def _describe_size(file: ChangedFile) -> str:
     size = "+{} -{}".format(*file.lines) if file.lines else "binary"
     return f"{size}, was {file.renamed_from}" if file.renamed_from else size

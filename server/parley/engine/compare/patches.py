@@ -93,9 +93,9 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         names = await _paths_in_diff(git, diff.encode())
         for name in names:
             if not is_safe_path(name):
-                raise _refusal(f"{name} is not a file of the project.")
+                raise _unchanged_error(f"{name} is not a file of the project.")
             if is_edited(root / name, buffers or {}):
-                raise _refusal(f"{name} has unsaved changes.", "Save it, and apply again.")
+                raise _unchanged_error(f"{name} has unsaved changes.", "Save it, and apply again.")
         before = {name: read_content(root, name) for name in names}
         _write_files(git.root, before)
         try:
@@ -107,9 +107,9 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         }
         for name in names:
             if after[name] != before[name] and not inside(git.root, name):
-                raise _refusal(f"{name} would be a link that leads out of the project.")
+                raise _unchanged_error(f"{name} would be a link that leads out of the project.")
     if any(read_content(root, name) != before[name] for name in names):
-        raise _refusal("A file was saved meanwhile.", "Apply again.")
+        raise _unchanged_error("A file was saved meanwhile.", "Apply again.")
     with signals_deferred():
         _replace_files(root, before, after)
 
@@ -120,7 +120,7 @@ async def is_unapplied(diff: str, root: Path) -> bool:
         data = diff.encode()
         names = await _paths_in_diff(git, data)
         _write_files(git.root, {name: read_content(root, name) for name in names})
-        return await _applies(git, data) and not await _applies(git, data, "--reverse")
+        return await _can_apply(git, data) and not await _can_apply(git, data, "--reverse")
 
 
 async def before_and_after(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, bytes]:
@@ -188,7 +188,7 @@ async def _paths_in_diff(git: Git, diff: bytes) -> list[str]:
     return list(dict.fromkeys(name for pair in pairs for name in pair))
 
 
-async def _applies(git: Git, diff: bytes, *way: str) -> bool:
+async def _can_apply(git: Git, diff: bytes, *way: str) -> bool:
     with suppress(GitError):
         await _git_apply(git, diff, "--check", *way)
         return True
@@ -204,18 +204,18 @@ def _by_file(diff: bytes) -> list[bytes]:
 
 async def _apply_the_rest(git: Git, diff: bytes) -> None:
     """Apply the changes of the files that do not hold theirs yet, or say why that cannot be."""
-    if await _applies(git, diff, "--reverse"):
-        raise _refusal("The patch is already applied.")
+    if await _can_apply(git, diff, "--reverse"):
+        raise _unchanged_error("The patch is already applied.")
     rest = [
         piece
         for piece in _by_file(diff)
-        if await _applies(git, piece) or not await _applies(git, piece, "--reverse")
+        if await _can_apply(git, piece) or not await _can_apply(git, piece, "--reverse")
     ]
     try:
         await _git_apply(git, b"".join(rest) or diff)
     except GitError as error:
         reason = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
-        raise _refusal(
+        raise _unchanged_error(
             f"The patch conflicts with the files as they are now ({reason}).",
             "Undo that change, or merge by hand what `parley runs diff` prints.",
         ) from error
@@ -295,7 +295,7 @@ def _replace_files(root: Path, before: FileContents, after: FileContents) -> Non
                 _write_file(root, name, after[name])
             except OSError as cause:
                 _remove_empty_folders(root, name)
-                raise _refusal(f"Cannot write {name}: {cause.strerror}.") from cause
+                raise _unchanged_error(f"Cannot write {name}: {cause.strerror}.") from cause
             undo.callback(_write_file, root, name, before[name])
         undo.pop_all()
 
@@ -303,7 +303,7 @@ def _replace_files(root: Path, before: FileContents, after: FileContents) -> Non
 def _write_file(root: Path, name: str, new: FileContent | None) -> None:
     file = root / name
     if not has_no_linked_parent(root, name):
-        raise _refusal(f"{name} lies behind a link.")
+        raise _unchanged_error(f"{name} lies behind a link.")
     if new is None:
         file.unlink()
         _remove_empty_folders(root, name)
@@ -326,5 +326,5 @@ def _remove_empty_folders(root: Path, name: str) -> None:
             (root / folder).rmdir()
 
 
-def _refusal(cause: str, remedy: str = "") -> ParleyError:
+def _unchanged_error(cause: str, remedy: str = "") -> ParleyError:
     return ParleyError(f"{cause} Nothing was changed.", remedy)

@@ -51,7 +51,9 @@ def fail(attempt: Attempt, error: Exception) -> None:
             "crashed", f"{attempt.agent} failed: {error}", "Run `parley doctor` to check it."
         )
     elif error.kind == "unreadable" and (denial := failures.last_denial(attempt.stderr)):
-        error = AgentError(error.kind, f"{error.cause} It logged: {_quoted(denial)}", error.remedy)
+        error = AgentError(
+            error.kind, f"{error.cause} It logged: {_safe_sentence(denial)}", error.remedy
+        )
     attempt.status = "failed"
     attempt.failure = error.kind
     attempt.error = well_formed(str(error))
@@ -65,12 +67,12 @@ def timed_out(attempt: Attempt, when: str, remedy: str = _ALLOW_MORE_TIME) -> Ag
     said = attempt.text[-LAST_CHARACTERS:].strip()
     logged = failures.output_tail(attempt.stderr)
     if words := logged or said:
-        cause += f" Its last words: {_quoted(words)}"
+        cause += f" Its last words: {_safe_sentence(words)}"
     # A sign-in prompt is short. A long reply that speaks of signing in is about the user's code.
     if failures.asks_to_sign_in(f"{logged}\n{said if len(attempt.text) < LAST_CHARACTERS else ''}"):
         remedy = "It seems to be waiting for a login. Start it in a terminal, and sign in."
     return AgentError("timed_out", cause, remedy)
 
 
-def _quoted(words: str) -> str:
+def _safe_sentence(words: str) -> str:
     return failures.safe_line(words, os.environ).rstrip(".") + "."

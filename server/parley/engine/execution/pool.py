@@ -94,7 +94,7 @@ class Pool:
                     chosen.append(member)
                     member.scope.deadline = anyio.current_time() + settings.idle
         self._members = list(dict.fromkeys([*chosen, *self._members]))
-        _end(self._waiting()[size:])
+        _end_agents(self._waiting()[size:])
         if chosen and (self._memory_check is None or self._memory_check.done()):
             self._memory_check = asyncio.create_task(self._keep_within_memory())
 
@@ -115,11 +115,11 @@ class Pool:
         except BaseException:
             await _end_and_wait([member])
             raise
-        _end([member])
+        _end_agents([member])
 
     def stop_warming(self) -> None:
         self._is_closed = True
-        _end(self._waiting())
+        _end_agents(self._waiting())
 
     async def aclose(self) -> None:
         self.stop_warming()
@@ -136,7 +136,9 @@ class Pool:
         """Find a waiting agent that is up to date, or else start one."""
         alike = [member for member in self._waiting() if member.key == _pool_key(agent.name, spec)]
         fingerprint = spec.policy, startup.fingerprint
-        _end(member for member in alike if member.fingerprint != fingerprint or member.has_died)
+        _end_agents(
+            member for member in alike if member.fingerprint != fingerprint or member.has_died
+        )
         for member in alike:
             if member.is_waiting and member not in besides:
                 return member
@@ -153,7 +155,7 @@ class Pool:
                 if member.standby:
                     room -= await anyio.to_thread.run_sync(member.standby.memory)
                 if room < 0 and member.is_waiting:
-                    _end([member])
+                    _end_agents([member])
 
 
 def _pool_key(name: str, spec: Spec) -> tuple[str, Spec]:
@@ -161,13 +163,13 @@ def _pool_key(name: str, spec: Spec) -> tuple[str, Spec]:
     return name, replace(spec, policy=None)
 
 
-def _end(members: Iterable[_PooledAgent]) -> None:
+def _end_agents(members: Iterable[_PooledAgent]) -> None:
     for member in members:
         member.scope.cancel()
 
 
 async def _end_and_wait(members: Sequence[_PooledAgent]) -> None:
-    _end(members)
+    _end_agents(members)
     if members:
         with anyio.CancelScope(shield=True):
             await asyncio.wait([member.task for member in members])

@@ -58,14 +58,14 @@ class ChangeSet:
 
 async def uncommitted(git: Git, unsaved: Collection[str]) -> ChangeSet:
     """The changes since HEAD, including untracked files and `unsaved` buffers."""
-    head = await _head(git)
+    head = await _head_or_empty_tree(git)
     return ChangeSet("uncommitted changes", await _on_disk(git, head, unsaved), base=head)
 
 
 async def staged(git: Git) -> ChangeSet:
     """The changes that the next commit would have."""
     options = ("--cached", "--ita-invisible-in-index")
-    head = await _head(git)
+    head = await _head_or_empty_tree(git)
     files = await _diff(git, "diff-index", *options, head)
     return ChangeSet("staged changes", files, revision=await git.index(), base=head)
 
@@ -74,7 +74,7 @@ async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Change
     """The changes since HEAD branched from `base`, committed or not."""
     base = await _default_base(git) if base is None else base
     fork = await _merge_base(git, base, "HEAD")
-    messages = await _messages(git, "--no-merges", f"{fork}..HEAD")
+    messages = await _commit_messages(git, "--no-merges", f"{fork}..HEAD")
     return ChangeSet(
         f"changes since {base}", await _on_disk(git, fork, unsaved), messages, base=fork
     )
@@ -93,7 +93,7 @@ async def bases(git: Git) -> list[str]:
 
 async def since(git: Git, commit: str | None, texts: Mapping[str, str | None]) -> ChangeSet:
     """Compare files on disk with their old `texts` or, where that is None, with `commit`."""
-    old = await _resolve(git, commit) if commit else await _empty_tree(git)
+    old = await _resolve_commit(git, commit) if commit else await _empty_tree(git)
     differing = {file.path: file for file in await _on_disk(git, old, ())}
     files = []
     for path, text in sorted(texts.items()):
@@ -101,7 +101,7 @@ async def since(git: Git, commit: str | None, texts: Mapping[str, str | None]) -
         if file and (text is None or file.has_conflict):
             files.append(replace(file, staged=None))
         elif text is not None:
-            files.append(_edited(git.root, path, text))
+            files.append(_edited_file(git.root, path, text))
     return ChangeSet("an agent's turn", files)
 
 
@@ -110,15 +110,15 @@ async def commits(git: Git, revisions: str) -> ChangeSet:
     if ends := re.fullmatch(r"(.*?)\.{2,3}(.*)", revisions):
         first, last = (end or "HEAD" for end in ends.groups())
         old = await _merge_base(git, first, last)
-        new = await _resolve(git, last)
+        new = await _resolve_commit(git, last)
         title = "commits"
-        messages = await _messages(git, "--no-merges", f"{old}..{new}")
+        messages = await _commit_messages(git, "--no-merges", f"{old}..{new}")
     else:
         last = revisions
-        new = await _resolve(git, revisions)
-        old = await _parent(git, new)
+        new = await _resolve_commit(git, revisions)
+        old = await _parent_or_empty_tree(git, new)
         title = "commit"
-        messages = await _messages(git, "--no-walk", new)
+        messages = await _commit_messages(git, "--no-walk", new)
     files = await _diff(git, "diff-tree", old, new)
     return ChangeSet(
         f"{title} {revisions}", files, messages, await git.tree(new), Tip(last, new), old
@@ -139,7 +139,7 @@ async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
     reflog = await git.run("rev-list", "--walk-reflogs", f"-{REFLOG_DEPTH}", "HEAD", "--")
     worktrees = os.fsdecode(await git.run("worktree", "list", "--porcelain"))
     others = re.findall(r"^HEAD (\w+)$", worktrees, re.MULTILINE)
-    visited = dict.fromkeys([await _head(git), *reflog.decode().split(), *others])
+    visited = dict.fromkeys([await _head_or_empty_tree(git), *reflog.decode().split(), *others])
     pairs = [(commit, path) for commit in visited for path in gone if "\n" not in path]
     held = await git.holds([f"{commit}:{path}" for commit, path in pairs])
     last_seen: dict[str, str] = {}
@@ -178,7 +178,7 @@ async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[GitFile
     return sorted(files.values(), key=lambda file: file.path)
 
 
-def _edited(root: Path, path: str, old_text: str) -> GitFileChange:
+def _edited_file(root: Path, path: str, old_text: str) -> GitFileChange:
     is_deleted = not os.path.lexists(root / path)
     mode = LINK if (root / path).is_symlink() else None
     return GitFileChange(path, is_deleted=is_deleted, mode=mode, old_text=old_text)
@@ -233,8 +233,8 @@ async def _diff(git: Git, command: str, *arguments: str) -> list[GitFileChange]:
     for header in fields:
         old_mode, new_mode, old_id, new_id, letter = header.removeprefix(":").split()
         old_path = next(fields) if letter.startswith("R") else None
-        old = _entry(old_mode, old_id)
-        new = _entry(new_mode, new_id)
+        old = _tree_entry(old_mode, old_id)
+        new = _tree_entry(new_mode, new_id)
         mode = new_mode if new_mode.strip("0") else None
         is_deleted = letter == "D"
         has_conflict = letter == "U"
@@ -244,17 +244,17 @@ async def _diff(git: Git, command: str, *arguments: str) -> list[GitFileChange]:
     return files
 
 
-def _entry(mode: str, object_id: str) -> TreeEntry | None:
+def _tree_entry(mode: str, object_id: str) -> TreeEntry | None:
     return TreeEntry(mode, object_id) if object_id.strip("0") else None
 
 
-async def _resolve(git: Git, revision: str) -> str:
+async def _resolve_commit(git: Git, revision: str) -> str:
     if commit := await git.commit(revision):
         return commit
     raise GitError(f"There is no commit {revision!r} here.", "Check the name, or fetch it.")
 
 
-async def _head(git: Git) -> str:
+async def _head_or_empty_tree(git: Git) -> str:
     return await git.commit("HEAD") or await _empty_tree(git)
 
 
@@ -263,7 +263,7 @@ async def _empty_tree(git: Git) -> str:
     return (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip()
 
 
-async def _parent(git: Git, commit: str) -> str:
+async def _parent_or_empty_tree(git: Git, commit: str) -> str:
     if parent := await git.commit(f"{commit}^"):
         return parent
     if b"\nparent " in (await git.run("cat-file", "commit", commit)).partition(b"\n\n")[0]:
@@ -272,7 +272,9 @@ async def _parent(git: Git, commit: str) -> str:
 
 
 async def _merge_base(git: Git, base: str, tip: str) -> str:
-    if fork := await git.line("merge-base", await _resolve(git, base), await _resolve(git, tip)):
+    if fork := await git.line(
+        "merge-base", await _resolve_commit(git, base), await _resolve_commit(git, tip)
+    ):
         return fork
     raise GitError(f"{base} and {tip} have no commit in common.", _DEEPEN)
 
@@ -297,7 +299,7 @@ async def _default_base(git: Git) -> str:
     raise GitError("There is no telling which branch this one left.", "Name the base.")
 
 
-async def _messages(git: Git, *revisions: str) -> str:
+async def _commit_messages(git: Git, *revisions: str) -> str:
     options = ("--reverse", "--encoding=UTF-8", "--format=%x00%B%x00")
     output = await git.run("rev-list", f"-{MAX_MESSAGES}", *options, *revisions, "--")
     return "\n\n".join(text.strip() for text in output.decode(errors="replace").split("\0")[1::2])

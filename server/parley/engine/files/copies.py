@@ -42,7 +42,7 @@ async def temporary_folder(
     finally:
         with anyio.CancelScope(shield=True):
             if not is_needed():
-                await anyio.to_thread.run_sync(_remove, folder)
+                await anyio.to_thread.run_sync(_remove_copy, folder)
 
 
 @asynccontextmanager
@@ -140,7 +140,7 @@ def abandoned_folders(home: Path) -> Iterator[Path]:
         with suppress(Timeout, OSError):
             with FileLock(folder.with_suffix(".lock"), timeout=0):
                 yield folder
-            _remove(folder)
+            _remove_copy(folder)
 
 
 def documents_folder(database: Database) -> Path:
@@ -158,7 +158,7 @@ def _process_folder(parent: Path) -> Path:
     folder = private_folder(parent) / secrets.token_hex(5)
     lock = FileLock(folder.with_suffix(".lock"))
     lock.acquire()
-    atexit.register(_remove, folder)
+    atexit.register(_remove_copy, folder)
     atexit.register(lock.release)
     return private_folder(folder)
 
@@ -195,7 +195,7 @@ def _checkouts_among(root: Path, names: Sequence[str]) -> list[str]:
     return [name for name in marked if not (root / name).is_symlink()]
 
 
-def _remove(folder: Path) -> None:
+def _remove_copy(folder: Path) -> None:
     remove_folder(folder)
     with suppress(OSError):
         folder.with_suffix(".lock").unlink()

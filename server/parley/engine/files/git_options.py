@@ -32,7 +32,7 @@ def git_argv(root: Path) -> list[str]:
     program = find_program("git", search_path(None))
     if not program:
         raise GitError("git is not installed.", "Install it, or name a file.")
-    return [str(program), f"--work-tree={root}", *_options(_SETTINGS)]
+    return [str(program), f"--work-tree={root}", *_config_options(_SETTINGS)]
 
 
 def git_environment(without: Sequence[str]) -> dict[str, str]:
@@ -44,7 +44,7 @@ def filters_off(listed: bytes) -> list[str]:
     keys = split_fields(listed)
     if any("=" in key for key in keys):  # -c would take the rest of it for a value
         raise GitError('A git filter here has "=" in its name.', "Rename it.")
-    return _options([f"{key}=" for key in keys])
+    return _config_options([f"{key}=" for key in keys])
 
 
 def split_fields(output: bytes) -> list[str]:
@@ -66,5 +66,5 @@ def not_fetched() -> GitError:
     )
 
 
-def _options(settings: Sequence[str]) -> list[str]:
+def _config_options(settings: Sequence[str]) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]

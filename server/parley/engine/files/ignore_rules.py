@@ -58,11 +58,11 @@ class IgnoreRules:
     def _read(self, folder: PurePath) -> "GitIgnoreSpec | None":
         if folder not in self._rules:
             file = self._top / folder / ".gitignore"
-            self._rules[folder] = _parse(file) if file.is_file() else None
+            self._rules[folder] = _parse_ignore_file(file) if file.is_file() else None
         return self._rules[folder]
 
 
-def _parse(file: Path) -> "GitIgnoreSpec":
+def _parse_ignore_file(file: Path) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
     try:

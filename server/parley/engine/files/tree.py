@@ -28,7 +28,7 @@ async def project_fingerprint(project: Project) -> str | None:
     try:
         if (project.root / ".git").exists():
             return await _checkout_state(project.root)
-        return await anyio.to_thread.run_sync(_fingerprint, project.root, walk(project.root))
+        return await anyio.to_thread.run_sync(_fingerprint_files, project.root, walk(project.root))
     except (ParleyError, OSError):
         return None
 
@@ -70,14 +70,14 @@ async def _checkout_state(root: Path) -> str | None:
     submodules = [name for name, entry in (await git.index()).items() if entry.mode == SUBMODULE]
     inner = [root / name for name in dict.fromkeys([*names, *submodules])]
     states = [
-        await anyio.to_thread.run_sync(_fingerprint, root, names),
+        await anyio.to_thread.run_sync(_fingerprint_files, root, names),
         await git.commit("HEAD") or "",
         *[await _checkout_state(folder) for folder in inner if is_checkout(folder)],
     ]
     return None if None in states else hashlib.sha256(ascii(states).encode()).hexdigest()
 
 
-def _fingerprint(root: Path, names: Iterable[str]) -> str | None:
+def _fingerprint_files(root: Path, names: Iterable[str]) -> str | None:
     names = list(islice(names, MAX_FILES + 1))
     if len(names) > MAX_FILES:
         return None

@@ -29,10 +29,10 @@ async def report_file_changes(project: Project, note: Callable[[str], None]) -> 
     """Add a note that names the files that change during the block, except the editor's saves."""
     before = None
     with suppress(ParleyError, OSError):
-        before = await _snapshot(project.root)
+        before = await _take_snapshot(project.root)
     yield
     with suppress(ParleyError, OSError):
-        if before and (names := await _changed(project, before)):
+        if before and (names := await _changed_since(project, before)):
             shown = [headline(well_formed(name)) for name in names[:MAX_NAMED]]
             more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
             note(
@@ -41,7 +41,7 @@ async def report_file_changes(project: Project, note: Callable[[str], None]) -> 
             )
 
 
-async def _snapshot(root: Path) -> _Snapshot | None:
+async def _take_snapshot(root: Path) -> _Snapshot | None:
     if (root / ".git").exists():
         git = Git(root)
         status = await git.status()
@@ -50,22 +50,22 @@ async def _snapshot(root: Path) -> _Snapshot | None:
     else:
         commit = None
         names = unignored(root)
-    files = await anyio.to_thread.run_sync(_contents, root, islice(names, MAX_FILES + 1))
+    files = await anyio.to_thread.run_sync(_fingerprints, root, islice(names, MAX_FILES + 1))
     return _Snapshot(commit, files) if len(files) <= MAX_FILES else None
 
 
-async def _changed(project: Project, before: _Snapshot) -> list[str]:
+async def _changed_since(project: Project, before: _Snapshot) -> list[str]:
     root = project.root
-    if not (after := await _snapshot(root)):
+    if not (after := await _take_snapshot(root)):
         return []
     others = before.files.keys() - after.files.keys()
     if before.commit and after.commit and before.commit != after.commit:
         words = ("diff-tree", "-r", "-z", "--name-only", before.commit, after.commit)
         others.update(await Git(root).fields(*words))
-    now = after.files | await anyio.to_thread.run_sync(_contents, root, others)
+    now = after.files | await anyio.to_thread.run_sync(_fingerprints, root, others)
     expected = before.files | project.saved_in_editor
     return sorted(name for name in now if name not in expected or now[name] != expected[name])
 
 
-def _contents(root: Path, names: Iterable[str]) -> dict[str, object]:
+def _fingerprints(root: Path, names: Iterable[str]) -> dict[str, object]:
     return {name: file_fingerprint(root / name) for name in names}

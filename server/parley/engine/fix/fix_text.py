@@ -24,7 +24,7 @@ def summary(result: FixResult) -> str:
     )
     if result.ending == "nothing_to_fix":
         return f"Nothing was given to the fixer: {counts}." if counts else "No findings to fix."
-    sentences = [": ".join(filter(None, [_ending(result), counts]))]
+    sentences = [": ".join(filter(None, [_describe_ending(result), counts]))]
     has_changes = any(patch.files for patch in result.patches)
     if result.fails_its_check:
         sentences.append("The check fails")
@@ -47,7 +47,7 @@ def progress(result: FixResult) -> str:
     return f"round {result.rounds}, {'fixing' if 'fixer' in roles else 'reviewing'}"
 
 
-def _ending(result: FixResult) -> str:
+def _describe_ending(result: FixResult) -> str:
     rounds = count(result.rounds, "round")
     if result.ending != "clean":
         return _STOP_MESSAGES.get(result.ending or "", "").format(rounds=rounds, last=result.rounds)

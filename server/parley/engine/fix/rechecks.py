@@ -53,7 +53,7 @@ class Rechecks:
         after = {name: read_content(copy, name) for name in names}
         diff, files = await make_diff(before, after)
         self._bring_into_scope(ids, [file.path for file in files])
-        texts = {str(self._project.root / name): _text(file) for name, file in after.items()}
+        texts = {str(self._project.root / name): _file_text(file) for name, file in after.items()}
         focus = self._request.focus or self._project.settings.review.focus
         changes = {
             "diff": diff,
@@ -117,6 +117,6 @@ def _entries(store: FindingStore, project: Project) -> list[StoredFinding]:
     return [entry for entry in found if entry.line_of_work == store.line_of_work_in(project.root)]
 
 
-def _text(file: FileContent | None) -> str:
+def _file_text(file: FileContent | None) -> str:
     is_regular = file and stat.S_ISREG(file.mode)
     return file.data.decode("utf-8-sig", "replace") if file and is_regular else ""

@@ -141,7 +141,7 @@ def target_choices(request: CheckRequest, folder: Path) -> TargetChoices:
     from parley.adapters.discovery import search_path
     from parley.adapters.hosts.known_hosts import hosts
 
-    conversion = _open(request, folder)
+    conversion = _open_conversion(request, folder)
     conversion.require_pack()
     titles = {target.name: target.spec.title for target in conversion.targets([])}
     if names := _configured_targets(conversion) or conversion.earlier_targets():
@@ -156,12 +156,12 @@ def open_to_edit(root: Path, source: str, buffers: Mapping[Path, str]) -> "PackI
     from parley.convert.editor_support import PackInspector
 
     request = CheckRequest(source=source, user=root == Path.home().resolve())
-    return PackInspector(_open(request, root, _buffers_in(root, buffers)))
+    return PackInspector(_open_conversion(request, root, _buffers_in(root, buffers)))
 
 
 def check(request: CheckRequest, folder: Path) -> CheckResult:
     """Find the dead references and unreadable files of the pack in `folder`."""
-    return _check_result(_open(request, folder))
+    return _check_result(_open_conversion(request, folder))
 
 
 def convert(
@@ -176,7 +176,7 @@ def convert(
 
     If `agreed` is a plan's fingerprint and this plan differs, nothing is written.
     """
-    conversion = _open(request, folder)
+    conversion = _open_conversion(request, folder)
     targets = conversion.choose_targets(request.to or _configured_targets(conversion))
     checked = _check_result(conversion)
     plan, reports = conversion.plan(
@@ -230,12 +230,12 @@ def _buffers_in(root: Path, buffers: Mapping[Path, str]) -> dict[str, str]:
     return {file.relative_to(root).as_posix(): text for file, text in inside.items()}
 
 
-def _open(
+def _open_conversion(
     request: CheckRequest, folder: Path, buffers: Mapping[str, str] | None = None
 ) -> "Conversion":
     from parley.convert.conversion import Conversion
 
-    root = _root(request, folder)
+    root = _find_root(request, folder)
     settings = load_settings(root).convert
     source = request.source or settings.source
     return Conversion(
@@ -285,7 +285,7 @@ def _check_result(conversion: "Conversion") -> CheckResult:
     )
 
 
-def _root(request: CheckRequest, folder: Path) -> Path:
+def _find_root(request: CheckRequest, folder: Path) -> Path:
     home = Path.home().resolve()
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")

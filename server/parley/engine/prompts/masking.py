@@ -36,10 +36,10 @@ class RestrictedTexts:
 
 def masked_prompt(prompt: str) -> str:
     """Mask the secrets in `prompt`. The number of lines does not change."""
-    return _masked(prompt, tuple(secret_values()))
+    return _mask_with_note(prompt, tuple(secret_values()))
 
 
 @lru_cache(8)  # every panelist is sent the same prompt
-def _masked(prompt: str, known: tuple[str, ...]) -> str:
+def _mask_with_note(prompt: str, known: tuple[str, ...]) -> str:
     secrets = line_by_line(prompt, find_secrets(prompt, known))
     return f"{hide(prompt, secrets)}\n\n{MASK_NOTE}" if secrets else prompt

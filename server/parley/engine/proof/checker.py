@@ -26,7 +26,7 @@ from parley.engine.results import Finding
 from parley.engine.review.findings.positions import apply_suggestion
 from parley.engine.sandbox.runner import CommandOutcome, Sandbox, SandboxLimits
 
-MOST_REPEATS = 4
+MAX_REPEATS = 4
 REPEAT_SECONDS = 10  # a test is repeated once, and more often while that takes less than this
 
 REVIEWED = "on the reviewed code"
@@ -181,7 +181,7 @@ class ProofChecker:
         if (await self._run(test, passing, broken)).ending == "passed":
             raise UnusableTestError(_ONLY_TEXT)
         expectations = [(reviewed, passing, "failed"), (passing, reviewed, "passed")]
-        for _ in range(MOST_REPEATS):
+        for _ in range(MAX_REPEATS):
             for copy, other, ending in expectations:
                 commented = variants.with_comments(copy.folder, other.folder, changed)
                 if (await self._run(test, copy, commented)).ending != ending:
@@ -209,7 +209,7 @@ class ProofChecker:
     async def _copy(self, version: Copy, files: Mapping[str, bytes]) -> AsyncIterator[Copy]:
         async with copies.temporary_copy(self.versions.project, version.kind) as copy:
             await anyio.to_thread.run_sync(copy.match_copy, version)
-            _write(copy.folder, files)
+            _write_test_files(copy.folder, files)
             yield copy
 
     async def _differing(self, copy: Copy) -> list[str]:
@@ -247,7 +247,7 @@ def _refuse_tests(test: ProofTest, changed: list[str]) -> None:
             raise UnusableTestError(f"The fix changes {name}, and it may not touch a test.")
 
 
-def _write(copy: Path, files: Mapping[str, bytes]) -> None:
+def _write_test_files(copy: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         if not has_no_linked_parent(copy, name):
             raise UnusableTestError(f"{name} lies behind a link.")

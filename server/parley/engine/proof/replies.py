@@ -12,9 +12,9 @@ from parley.adapters.registry import INSTRUCTION_FILES
 from parley.core.paths import is_safe_path
 from parley.core.text import headline, printable, well_formed
 
-MOST_FILES = 20
-MOST_CHARACTERS = 200_000
-MOST_OBJECTS = 200  # that are tried in one reply
+MAX_FILES = 20
+MAX_CHARACTERS = 200_000
+MAX_OBJECTS = 200  # that are tried in one reply
 
 _OBJECT = re.compile(r'\{\s*"')
 _TEST_PATH = re.compile(
@@ -60,9 +60,9 @@ def read_reply(reply: str) -> ProofTest | Dispute:
         raise UnusableTestError('"command" must be a list of strings.')
     if fix is not None and not _are_texts([fix]):
         raise UnusableTestError('"fix" must be a unified diff, as a string.')
-    if len(files) > MOST_FILES or len(json.dumps(answer, ensure_ascii=False)) > MOST_CHARACTERS:
+    if len(files) > MAX_FILES or len(json.dumps(answer, ensure_ascii=False)) > MAX_CHARACTERS:
         raise UnusableTestError(
-            f"The limit is {MOST_FILES} files and {MOST_CHARACTERS:,} characters."
+            f"The limit is {MAX_FILES} files and {MAX_CHARACTERS:,} characters."
         )
     return ProofTest({checked_path(path): text for path, text in files.items()}, command, fix)
 
@@ -89,7 +89,7 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
     decoder = json.JSONDecoder(strict=False)  # models put real line ends in strings
     end = 0
     starts = (found.start() for found in _OBJECT.finditer(text) if found.start() >= end)
-    for start in islice(starts, MOST_OBJECTS):
+    for start in islice(starts, MAX_OBJECTS):
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):

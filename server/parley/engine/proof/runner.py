@@ -24,27 +24,33 @@ from parley.engine.sandbox.runner import SandboxLimits
 from parley.engine.sandbox.self_test import NoSandboxError, working_sandbox
 
 TRIES = 3
-MOST_PROOFS = 10  # in one review
+MAX_PROOFS = 10  # in one review
 PROVERS_AT_ONCE = 2
 
-_BY_HAND = "`parley findings prove ID` tries any finding."
+_PROVE_HINT = "`parley findings prove ID` tries any finding."
 
 OnProof = Callable[[Finding, Proof], None]
 
 
 def findings_to_prove(findings: Sequence[Finding], note: Callable[[str], None]) -> list[Finding]:
-    """Return a review's errors, except those that a prover has already failed to prove."""
+    """Choose which of a review's findings to prove, and pass `note` a line about any left out.
+
+    It takes the findings of severity `error`: all that have a test already, and up to `MAX_PROOFS`
+    others. It leaves out leaked secrets, and those that a prover has already failed to prove.
+    """
     errors = [each for each in findings if each.severity == "error" and not is_leak(each)]
     failed = [each for each in errors if each.proof and each.proof.status == "not_proved"]
-    known = [each for each in errors if each.proof and each.proof.has_test]
-    new = [each for each in errors if each not in failed and each not in known]
+    tested = [each for each in errors if each.proof and each.proof.has_test]
+    new = [each for each in errors if each not in failed and each not in tested]
     if failed:
-        note(f"Tried before, and not again: {count(len(failed), 'error')}. {_BY_HAND}")
-    if surplus := new[MOST_PROOFS:]:
-        note(f"Past the limit of {MOST_PROOFS} proofs: {count(len(surplus), 'error')}. {_BY_HAND}")
+        note(f"Tried before, and not again: {count(len(failed), 'error')}. {_PROVE_HINT}")
+    if surplus := new[MAX_PROOFS:]:
+        note(
+            f"Past the limit of {MAX_PROOFS} proofs: {count(len(surplus), 'error')}. {_PROVE_HINT}"
+        )
     if findings and not errors:
-        note(f"No finding is an error that a test could show. {_BY_HAND}")
-    return [*known, *new[:MOST_PROOFS]]
+        note(f"No finding is an error that a test could show. {_PROVE_HINT}")
+    return [*tested, *new[:MAX_PROOFS]]
 
 
 def choose_prover(
@@ -173,7 +179,7 @@ class ProofRunner:
                 self._on_proof(checker.finding, earlier)
                 return True
             verdict = await checker.verdict(test, is_new=False)
-        self._on_proof(checker.finding, _proof(verdict, test, earlier.prover))
+        self._on_proof(checker.finding, _proof_from_verdict(verdict, test, earlier.prover))
         return verdict.is_proved
 
     async def _run_prover(self, panelist: Panelist, checker: ProofChecker) -> None:
@@ -211,24 +217,28 @@ class ProofRunner:
             except UnusableTestError as error:
                 verdict = ProofVerdict(str(error))
                 if not tried:
-                    self._on_proof(checker.finding, _proof(verdict, None, panelist.label))
+                    self._on_proof(
+                        checker.finding, _proof_from_verdict(verdict, None, panelist.label)
+                    )
             else:
                 if isinstance(answer, Dispute):
-                    self._on_proof(checker.finding, _disputed(answer, panelist))
+                    self._on_proof(checker.finding, _proof_from_dispute(answer, panelist))
                     return
                 if answer in tried:  # a flaky test would get another chance
                     return
                 tried.append(answer)
                 async with self._testing:
                     verdict = await checker.verdict(answer)
-                self._on_proof(checker.finding, _proof(verdict, answer, panelist.label))
+                self._on_proof(
+                    checker.finding, _proof_from_verdict(verdict, answer, panelist.label)
+                )
             if verdict.is_proved:
                 return
             outputs = [(where, each.output) for where, each in verdict.outcomes.items()]
             prompt = prompts.feedback(verdict.reason, outputs, tries_left)
 
 
-def _proof(verdict: ProofVerdict, test: ProofTest | None, prover: str | None) -> Proof:
+def _proof_from_verdict(verdict: ProofVerdict, test: ProofTest | None, prover: str | None) -> Proof:
     outcome = verdict.outcomes.get(REVIEWED)
     return Proof(
         status="proved" if verdict.is_proved else "not_proved",
@@ -241,5 +251,5 @@ def _proof(verdict: ProofVerdict, test: ProofTest | None, prover: str | None) ->
     )
 
 
-def _disputed(dispute: Dispute, panelist: Panelist) -> Proof:
+def _proof_from_dispute(dispute: Dispute, panelist: Panelist) -> Proof:
     return Proof(status="not_proved", reason=dispute.reason, prover=panelist.label, disputed=True)

@@ -24,7 +24,9 @@ def differing_files(one: Copy, other: Copy) -> list[str]:
     """Return the names of the files that differ between two copies."""
     ours, theirs = ({(n, v) for n, (v, _) in copy.records.items() if v} for copy in (one, other))
     names = {*one.records, *other.records}.difference(name for name, _ in ours & theirs)
-    return sorted(name for name in names if _data(one.folder, name) != _data(other.folder, name))
+    return sorted(
+        name for name in names if _read_bytes(one.folder, name) != _read_bytes(other.folder, name)
+    )
 
 
 def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, bytes]:
@@ -34,8 +36,8 @@ def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, 
     """
     files = {}
     for name in names:
-        own = _text(folder, name)
-        others = _text(other, name)
+        own = _read_unless_link(folder, name)
+        others = _read_unless_link(other, name)
         if (mark := _comment_mark(name)) and own and others:
             comments = b"".join(mark + line + b"\n" for line in others.splitlines()) + b"\n"
             files[name] = _starting_with(comments, own) + b"\n" + comments
@@ -49,7 +51,7 @@ def with_broken_start(folder: Path, names: Iterable[str], path: str) -> dict[str
     """
     files = {}
     for name in {path, *(name for name in names if not is_test_path(name))}:
-        text = _text(folder, name)
+        text = _read_unless_link(folder, name)
         if text is None or (_comment_mark(path) and not _comment_mark(name)):
             continue  # a broken build file would fail any test
         # Python's line is valid, so that a test which only parses the file still passes.
@@ -68,10 +70,10 @@ def _comment_mark(name: str) -> bytes | None:
     return _COMMENT_BY_SUFFIX.get(PurePosixPath(name).suffix.lower())
 
 
-def _data(folder: Path, name: str) -> bytes | None:
+def _read_bytes(folder: Path, name: str) -> bytes | None:
     file = read_content(folder, name)
     return file.data if file else None
 
 
-def _text(folder: Path, name: str) -> bytes | None:
-    return None if (folder / name).is_symlink() else _data(folder, name)
+def _read_unless_link(folder: Path, name: str) -> bytes | None:
+    return None if (folder / name).is_symlink() else _read_bytes(folder, name)

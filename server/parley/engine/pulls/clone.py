@@ -78,7 +78,7 @@ class Clone:
 async def open_clone(folder: Path, reference: str | None) -> AsyncIterator[Clone]:
     """Connect to the host of `reference`, a pull request's number or URL, or else the clone's."""
     git = _git_in(folder)
-    address = await _address(git, reference)
+    address = await _pull_address(git, reference)
     async with connect(address, has_marker) as forge:
         yield Clone(git, address, forge)
 
@@ -91,10 +91,10 @@ async def list_open_pulls(folder: Path) -> list[PullSummary]:
 
 async def belongs_to_a_remote(folder: Path, reference: str) -> bool:
     """Return whether a pull request is in one of the clone's remotes."""
-    return (await _address(_git_in(folder), reference)).remote is not None
+    return (await _pull_address(_git_in(folder), reference)).remote is not None
 
 
-async def _address(git: Git, reference: str | None) -> PullAddress:
+async def _pull_address(git: Git, reference: str | None) -> PullAddress:
     remotes = {}
     for key, url in (await git.settings(r"^remote\..*\.url$")).items():
         name = key.removeprefix("remote.").removesuffix(".url")

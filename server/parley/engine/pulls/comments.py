@@ -14,8 +14,8 @@ from parley.engine.review.scope.notebooks import is_notebook
 
 MAX_MESSAGE_CHARACTERS = 2_000
 MAX_BLOCK_CHARACTERS = 4_000
-MOST_OPINIONS = 4
-MOST_NAMED = 10
+MAX_OPINIONS = 4
+MAX_NAMED = 10
 
 _ZERO_WIDTH_SPACE = "\u200b"  # no host or bot reads a mention, a reference or a link across it
 _TRIGGER = re.compile(
@@ -37,7 +37,7 @@ class CommentWriter:
         others = {o.message: o for o in finding.opinions if o.message != finding.message}
         opinions = [
             f"- {self._prose(phrases.author(opinion))}: {self._prose(opinion.message)}"
-            for opinion in list(others.values())[:MOST_OPINIONS]
+            for opinion in list(others.values())[:MAX_OPINIONS]
         ]
         parts = [
             f"**{finding.severity.capitalize()}:** {self._prose(finding.message)}",
@@ -137,8 +137,8 @@ class CommentWriter:
             yield self._block(text)
 
     def _name_list(self, names: Sequence[str]) -> str:
-        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-        return ", ".join(self._prose(name[:200]) for name in names[:MOST_NAMED]) + more
+        more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+        return ", ".join(self._prose(name[:200]) for name in names[:MAX_NAMED]) + more
 
     def _prose(self, text: str) -> str:
         """Escape prose, keeping its code spans. It becomes one line, so it holds no command."""

@@ -25,7 +25,7 @@ class Discussion:
         self.threads: dict[str, CommentThread] = {}  # Parley's latest for each finding, by its id
         self.records: dict[str, FindingRecord] = {}  # the findings that are not fixed, by id
         for thread in threads:
-            marker = _marker(thread.comments[0])
+            marker = _our_marker(thread.comments[0])
             if marker and marker.kind == "thread":
                 for record in marker.records:
                     self.threads[record.finding.id] = thread
@@ -74,7 +74,7 @@ class Discussion:
         if left_out := len(texts) - len(kept):
             kept.insert(0, f"({count(left_out, 'earlier thread')} left out)")
         heading = f"Pull request {pull.number}, by {pull.author}: {pull.title}"
-        parts = [heading, _cut(pull.description, MAX_DESCRIPTION), *kept]
+        parts = [heading, _shorten(pull.description, MAX_DESCRIPTION), *kept]
         return well_formed("\n\n".join(filter(None, parts)).replace("\0", ""))
 
     def for_reviewer(self, reviewer: str) -> str:
@@ -93,12 +93,12 @@ class Discussion:
         return f"# Replies\n\n{introduction}\n\n{fenced(replies)}"
 
 
-def _marker(comment: PullComment) -> Marker | None:
+def _our_marker(comment: PullComment) -> Marker | None:
     return read_marker(comment.body) if comment.is_ours else None
 
 
 def _says_fixed(comment: PullComment) -> bool:
-    marker = _marker(comment)
+    marker = _our_marker(comment)
     return marker is not None and marker.kind == "fixed"
 
 
@@ -108,13 +108,15 @@ def _thread_text(thread: CommentThread) -> str:
     line = f", line {thread.line}" if thread.line else ""
     place = f" on {thread.path}{line}" if thread.path else ""
     state = " (resolved)" if thread.is_resolved else ""
-    return _cut("\n".join([f"A thread{place}{state}:", *lines]), MAX_THREADS // 2) if lines else ""
+    return (
+        _shorten("\n".join([f"A thread{place}{state}:", *lines]), MAX_THREADS // 2) if lines else ""
+    )
 
 
 def _human_comments(comments: Iterable[PullComment]) -> Iterator[str]:
     for comment in comments:
         if not has_marker(comment.body):
-            yield f"{comment.author}: {_cut(comment.body, MAX_COMMENT)}"
+            yield f"{comment.author}: {_shorten(comment.body, MAX_COMMENT)}"
 
 
 def _latest_that_fit(texts: Sequence[str]) -> list[str]:
@@ -128,5 +130,5 @@ def _latest_that_fit(texts: Sequence[str]) -> list[str]:
     return kept
 
 
-def _cut(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int) -> str:
     return text.strip() if len(text) <= limit else f"{text[:limit]} (cut short)"

@@ -24,7 +24,7 @@ from parley.engine.storage.database import Database
 
 MAX_BODY = 60_000  # characters. The stricter host takes 65,536
 MAX_MARKER = 40_000
-MOST_INLINE = 50
+MAX_INLINE = 50
 TRIES = 4
 
 _REFUSED = (400, 422)
@@ -157,7 +157,7 @@ class _Poster:
         comments: list[InlineComment] = []
         folded: list[Finding] = []
         for finding in new:
-            is_wanted = len(comments) < MOST_INLINE and not _is_lone_and_minor(finding)
+            is_wanted = len(comments) < MAX_INLINE and not _is_lone_and_minor(finding)
             if is_wanted and (comment := await self._inline(finding, diffs)):
                 comments.append(comment)
             else:

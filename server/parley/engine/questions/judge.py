@@ -102,12 +102,13 @@ class AnonymizedReplies:
         shuffled = random.sample(replies, len(replies))
         self._replies = dict(zip(ascii_uppercase, shuffled, strict=False))
 
-    def prompt(self, question: str, brief: str = _TASK) -> str:
+    def prompt(self, question: str, task: str = _TASK) -> str:
+        """Build the judge's prompt from the question, the lettered replies and its task."""
         replies = (
             f"# Reply of Panelist {letter}\n\n{fenced(_without_introduction(reply))}"
             for letter, reply in self._replies.items()
         )
-        return "\n\n".join([question, *replies, brief])
+        return "\n\n".join([question, *replies, task])
 
     def verdict(self, reply: str) -> FuseVerdict:
         """Parse the judge's reply. One without the headings is all answer."""

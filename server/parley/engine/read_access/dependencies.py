@@ -68,11 +68,11 @@ def environments_elsewhere(root: Path) -> list[Path]:
 
 def installed_elsewhere(root: Path) -> list[Path]:
     """The folders outside a project in which package managers keep what it may use."""
-    real = (path.resolve() for path in _candidates(root) if os.path.isdir(path))  # noqa: PTH112
+    real = (path.resolve() for path in _candidate_folders(root) if os.path.isdir(path))  # noqa: PTH112
     return list(dict.fromkeys(path for path in real if not Path.home().is_relative_to(path)))
 
 
-def _candidates(root: Path) -> Iterator[Path]:
+def _candidate_folders(root: Path) -> Iterator[Path]:
     home = Path.home()
     yield from (parent / "node_modules" for parent in root.parents)
     for environment in (*environments_elsewhere(root), home / ".local"):

@@ -177,7 +177,7 @@ class Survey:
             entries = sorted(found, key=lambda entry: entry.name)
         if is_watched:
             is_settled = changed < time.time_ns() - CLOCK_STEP_NS
-            kinds = frozenset((entry.name, _kind(entry)) for entry in entries)
+            kinds = frozenset((entry.name, _link_target_or_is_folder(entry)) for entry in entries)
             self._listings[folder] = _Listing(changed if is_settled else None, kinds)
         return entries
 
@@ -208,7 +208,7 @@ def _modified_ns(folder: str) -> int:
         return 0
 
 
-def _kind(entry: os.DirEntry[str]) -> object:
+def _link_target_or_is_folder(entry: os.DirEntry[str]) -> object:
     return os.path.realpath(entry) if entry.is_symlink() else entry.is_dir()
 
 

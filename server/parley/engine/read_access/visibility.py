@@ -76,7 +76,7 @@ def decide_view(found: Survey, inputs: PolicyInputs) -> ProjectView:
     unsafe = {parent for path in (*hidden, *links) for parent in path.parents}
     exits = {x for x in links if x in closed or not policy.allows(x) or x.resolve() in unsafe}
     policy = replace(policy, links=tuple(sorted(exits)))
-    return ProjectView(policy, _files(found, closed, opened), bool(inputs.barred))
+    return ProjectView(policy, _visible_files(found, closed, opened), bool(inputs.barred))
 
 
 def _with_folder_slash(path: Path) -> str:
@@ -97,7 +97,7 @@ def _closed(found: Survey, inputs: PolicyInputs, denies: Callable[[str], bool]) 
     return closed
 
 
-def _files(found: Survey, closed: set[Path], opened: Sequence[Path]) -> list[str]:
+def _visible_files(found: Survey, closed: set[Path], opened: Sequence[Path]) -> list[str]:
     def names(paths: Iterable[Path]) -> list[str]:
         return [p.relative_to(found.root).as_posix() for p in paths if found.root in p.parents]
 

@@ -67,16 +67,16 @@ def report(result: RunResult) -> str:
             ),
         ]
     elif not (isinstance(result, AskResult) and result.answer):
-        sections += _replies(result)
+        sections += _reply_sections(result)
     return "\n\n".join(sections) + "\n"
 
 
 def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
     """Yield the sections with a run's findings or answer, without the agents' replies."""
     if isinstance(result, ReviewResult):
-        yield from _review(result)
+        yield from _review_sections(result)
     elif isinstance(result, FixResult):
-        yield from _fix(result)
+        yield from _fix_sections(result)
     elif isinstance(result, ProveResult):
         yield from whole_finding(result.finding, "##")
     elif isinstance(result, Answered) and result.answer:
@@ -90,7 +90,7 @@ def comparison(result: CompareResult, clean: Clean) -> Iterator[str]:
     attempts = [attempt for attempt in result.attempts if attempt.role != "judge"]
     latest = {attempt.target: attempt for attempt in attempts}
     for attempt in sorted(attempts, key=lambda attempt: by_target[attempt.target]):
-        yield f"## {_heading(attempt)}"
+        yield f"## {_attempt_heading(attempt)}"
         if attempt.text.strip() and attempt.failure != "flooded":
             yield clean(attempt.text.strip())
         if attempt.error:
@@ -126,7 +126,7 @@ def answer(result: Answered, heading: str, clean: Clean) -> Iterator[str]:
     yield clean(result.answer)
     if isinstance(result, DebateResult) and result.open:
         yield f"{heading} Still open"
-        yield clean(_bullets(result.open))
+        yield clean(_bullet_list(result.open))
     if isinstance(result, FuseResult):
         for title, points in (
             ("Where the panel agreed", result.consensus),
@@ -135,7 +135,7 @@ def answer(result: Answered, heading: str, clean: Clean) -> Iterator[str]:
         ):
             if points:
                 yield f"{heading} {title}"
-                yield clean(_bullets(points))
+                yield clean(_bullet_list(points))
 
 
 def finding_details(finding: Finding) -> Iterator[str]:
@@ -144,7 +144,7 @@ def finding_details(finding: Finding) -> Iterator[str]:
     others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
     if others:
         yield safe_markdown(
-            _bullets([f"**{escape_markdown(author(o))}:** {o.message}" for o in others])
+            _bullet_list([f"**{escape_markdown(author(o))}:** {o.message}" for o in others])
         )
     yield from finding_evidence(finding)
 
@@ -176,7 +176,7 @@ def whole_finding(finding: Finding, heading: str) -> Iterator[str]:
         yield from proof_text.markdown(finding.proof)
 
 
-def _fix(result: FixResult) -> Iterator[str]:
+def _fix_sections(result: FixResult) -> Iterator[str]:
     for outcome, title in fix_text.TITLES.items():
         points = [
             escape_markdown(f"{location(each.finding)}: {each.finding.message}")
@@ -185,10 +185,10 @@ def _fix(result: FixResult) -> Iterator[str]:
         ]
         if points:
             yield f"## {title}"
-            yield _bullets(points)
+            yield _bullet_list(points)
 
 
-def _review(result: ReviewResult) -> Iterator[str]:
+def _review_sections(result: ReviewResult) -> Iterator[str]:
     for title, findings in (("Findings", result.findings), ("Fixed", result.fixed)):
         if findings:
             yield f"## {title}"
@@ -197,10 +197,10 @@ def _review(result: ReviewResult) -> Iterator[str]:
     if result.closing_words:
         yield "## What the reviewers said"
         said = (f"{each.reviewer}: {each.text}" for each in result.closing_words)
-        yield _bullets([escape_markdown(without_secrets(words)) for words in said])
+        yield _bullet_list([escape_markdown(without_secrets(words)) for words in said])
     if result.reviewed:
         yield "## Reviewed"
-        yield _bullets(
+        yield _bullet_list(
             [
                 escape_markdown(
                     f"{file.path}, lines {', '.join(f'{a}-{b}' for a, b in file.lines)},"
@@ -211,17 +211,19 @@ def _review(result: ReviewResult) -> Iterator[str]:
         )
     if result.skipped:
         yield "## Skipped"
-        yield _bullets([escape_markdown(f"{file.path}: {file.reason}") for file in result.skipped])
+        yield _bullet_list(
+            [escape_markdown(f"{file.path}: {file.reason}") for file in result.skipped]
+        )
 
 
-def _replies(result: RunResult) -> Iterator[str]:
+def _reply_sections(result: RunResult) -> Iterator[str]:
     attempts = [
         each for each in result.attempts if each.text and not _is_shown_elsewhere(result, each)
     ]
     if attempts:
         yield "## Replies"
     for attempt in attempts:
-        yield f"### {_heading(attempt)}"
+        yield f"### {_attempt_heading(attempt)}"
         yield safe_markdown(attempt.text)
 
 
@@ -233,10 +235,10 @@ def _is_shown_elsewhere(result: RunResult, attempt: Attempt) -> bool:
     return attempt.status == "complete" or is_cut_short_json
 
 
-def _heading(attempt: Attempt) -> str:
+def _attempt_heading(attempt: Attempt) -> str:
     state = "" if attempt.status == "complete" else f"{attempt.status}, "
     return f"{escape_markdown(attempt_label(attempt))} ({state}{cost(attempt)})"
 
 
-def _bullets(points: Sequence[str]) -> str:
+def _bullet_list(points: Sequence[str]) -> str:
     return "\n".join(f"- {indent(point, '  ').lstrip()}" for point in points)

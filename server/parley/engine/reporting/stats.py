@@ -51,12 +51,12 @@ def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], Agent
     for finding in latest.values():
         for target in set(map(target_of, finding.sources)):
             raised[target].append(finding)
-    each = [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
+    each = [_agent_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
     all_attempts = [attempt for some in attempts.values() for attempt in some]
-    return each, _totals("total", all_attempts, list(latest.values()))
+    return each, _agent_totals("total", all_attempts, list(latest.values()))
 
 
-def _totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:
+def _agent_totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:
     usages = [attempt.usage for attempt in attempts if attempt.usage]
     costs = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
     times = [attempt.seconds for attempt in attempts if attempt.status == "complete"]

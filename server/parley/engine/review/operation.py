@@ -63,7 +63,7 @@ class ReviewRun(Run[ReviewResult]):
         self._substitution_lock = anyio.Lock()
         request = SavedReviewRequest.of(request)
         self._request = request  # `self.request` is the copy that is saved in the history
-        verifications = verification.MOST_VERIFICATIONS if request.verify else 0
+        verifications = verification.MAX_VERIFICATIONS if request.verify else 0
         self._limits = ConcurrencyLimits(self._panelists, max(len(plan.batches), verifications))
         self._coverage = ReadCoverage(plan)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
@@ -371,10 +371,10 @@ class ReviewRun(Run[ReviewResult]):
             if not is_leak(finding)
             and verification.is_doubtful(finding, len(self._collector.file_of(finding).read_by))
         ]
-        if surplus := doubtful[verification.MOST_VERIFICATIONS :]:
+        if surplus := doubtful[verification.MAX_VERIFICATIONS :]:
             self.note(f"{count(len(surplus), 'finding')} went unverified; run it again for more.")
         async with anyio.create_task_group() as verifiers:
-            for finding in doubtful[: verification.MOST_VERIFICATIONS]:
+            for finding in doubtful[: verification.MAX_VERIFICATIONS]:
                 verifiers.start_soon(self._try_to_refute, finding)
 
     async def _try_to_refute(self, finding: Finding) -> None:

@@ -62,7 +62,7 @@ class InstalledDependencies:
 
 def find_installed(root: Path, copy: Path) -> InstalledDependencies:
     """Find the dependencies that the project at `root` has and `copy` lacks. This blocks."""
-    found = InstalledDependencies(dict(_dependencies(root, copy)), variables=dict(_OFFLINE))
+    found = InstalledDependencies(dict(_find_dependencies(root, copy)), variables=dict(_OFFLINE))
     within = [root / name for name, folder in found.dependencies.items() if is_environment(folder)]
     within.sort(key=lambda folder: (len(folder.parts), folder.name != ".venv"))
     elsewhere = [e for e in environments_elsewhere(root) if e.is_absolute() and is_environment(e)]
@@ -111,7 +111,7 @@ def paths_needed_by(program: Path, name: str = "") -> list[Path]:
     return [prefix / part for part in (*_PARTS_OF_A_TOOL, *further)]
 
 
-def _dependencies(root: Path, copy: Path) -> Iterator[tuple[str, Path]]:
+def _find_dependencies(root: Path, copy: Path) -> Iterator[tuple[str, Path]]:
     for parent, folders, _ in os.walk(copy):
         folders[:] = sorted(name for name in folders if name not in (".git", *_PACKAGE_FOLDERS))
         original = root / Path(parent).relative_to(copy)

@@ -11,8 +11,8 @@ from parley.engine.sessions.fit_to_budget import fit, shortened
 from parley.engine.sessions.listing import SavedSession
 
 BRIEF_CHARACTERS = 20_000  # it may have to be an argument, and Windows allows 32,767 in all
-MOST_ITEMS = 12
-MOST_FILES = 30
+MAX_ITEMS = 12
+MAX_FILES = 30
 
 _DECISION = re.compile(
     r"\b(decid|decision|agreed|chose|settled on|instead of|rather than|go(ing)? with|"
@@ -32,8 +32,8 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
     """
     secrets = secret_values()
     goal = summary = request = reply = ""
-    decisions: deque[str] = deque(maxlen=MOST_ITEMS)
-    files: deque[str] = deque(maxlen=MOST_FILES)
+    decisions: deque[str] = deque(maxlen=MAX_ITEMS)
+    files: deque[str] = deque(maxlen=MAX_FILES)
     plan: tuple[str, ...] = ()
     for turn in session.forward():
         _remember(files, turn.files)
@@ -47,7 +47,7 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
         elif turn.role == "assistant":
             reply = turn.text
         if turn.role in ("user", "assistant") and _DECISION.search(turn.text):
-            _remember(decisions, _sentences(mask(turn.text, secrets).text, _DECISION))
+            _remember(decisions, _matching_sentences(mask(turn.text, secrets).text, _DECISION))
 
     def quoted(text: str, limit: int) -> str:
         return fenced(shortened(mask(text, secrets).text, limit)) if text else ""
@@ -55,7 +55,7 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
     def listed(items: Iterable[str], width: int = 200) -> str:
         return "\n".join(f"- {headline(mask(item, secrets).text, width)}" for item in items)
 
-    steps = [*plan, *_sentences(mask(reply, secrets).text, _NEXT)]
+    steps = [*plan, *_matching_sentences(mask(reply, secrets).text, _NEXT)]
     if request and not reply:
         steps.append(f"Not answered yet: {request}")
     inside = session.info.cwd + os.sep
@@ -64,7 +64,7 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
         **({"The other agent's last summary": quoted(summary, 3_000)} if summary else {}),
         "Decisions": listed(decisions),
         "Files touched": listed((path.removeprefix(inside) for path in files), 100),
-        "Next steps": listed(steps[:MOST_ITEMS]),
+        "Next steps": listed(steps[:MAX_ITEMS]),
     }
     parts = [f"# {title}\n\n{text or 'None found.'}" for title, text in sections.items()]
     if state:
@@ -73,7 +73,7 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
     return f"{start}\n\n{fenced(fit(session, BRIEF_CHARACTERS - len(start)).text)}"
 
 
-def _sentences(text: str, sign: re.Pattern[str]) -> list[str]:
+def _matching_sentences(text: str, sign: re.Pattern[str]) -> list[str]:
     return [part for part in re.split(r"(?<=[.!?])\s+|\n", text) if sign.search(part)]
 
 

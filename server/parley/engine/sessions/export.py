@@ -22,7 +22,7 @@ class SessionExport:
         self.secrets = 0
 
     def markdown(self) -> Iterator[str]:
-        return _markdown(self._session.info, self._turns())
+        return _as_markdown(self._session.info, self._turns())
 
     def json(self) -> Iterator[str]:
         about = {"version": FORMAT_VERSION, **vars(self._session.info)}
@@ -42,10 +42,10 @@ class SessionExport:
 
 def preview(session: SavedSession) -> str:
     """Return a session's first prompt and latest turns as Markdown."""
-    return "".join(_markdown(session.info, fit(session, PREVIEW_CHARACTERS).turns))
+    return "".join(_as_markdown(session.info, fit(session, PREVIEW_CHARACTERS).turns))
 
 
-def _markdown(info: SessionInfo, turns: Iterable[SessionTurn]) -> Iterator[str]:
+def _as_markdown(info: SessionInfo, turns: Iterable[SessionTurn]) -> Iterator[str]:
     facts = filter(None, [info.harness, info.id, info.cwd, info.branch])
     yield f"# {escape_markdown(info.title)}\n\n{escape_markdown(' · '.join(facts))}\n"
     speaker = None

@@ -99,7 +99,7 @@ def _latest_steps(
             outputs += 1
             output_characters += len(text)
             share = budget // 20 if outputs <= LATEST_OUTPUTS else 0
-            steps.append((_excerpt(text, share), text))
+            steps.append((_shorten_output(text, share), text))
         spent += min(_cost([steps[-1][0]]), budget // 2)  # a longer one will be shortened
     return steps, True
 
@@ -136,12 +136,12 @@ def _newest_that_fit(steps: Sequence[_Step], room: int) -> list[_Step]:
 def _with_output(steps: Sequence[_Step], spare: int) -> Iterator[SessionTurn]:
     """Give the `spare` characters to tool output, the latest first."""
     for turn, output in steps:
-        longer = _excerpt(output, _cost([turn]) + spare) if output else turn
+        longer = _shorten_output(output, _cost([turn]) + spare) if output else turn
         spare -= _cost([longer]) - _cost([turn])
         yield longer
 
 
-def _excerpt(output: str, room: int) -> SessionTurn:
+def _shorten_output(output: str, room: int) -> SessionTurn:
     whole = SessionTurn("output", output)
     if _cost([whole]) <= max(room, _cost([_NO_OUTPUT])):
         return whole

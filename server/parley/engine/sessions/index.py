@@ -57,7 +57,7 @@ def with_index(work: Callable[[sqlite3.Connection], T], skipped: list[str]) -> T
     tries = 2 if on_disk else 0  # the second comes after a damaged index has been deleted
     for _ in range(tries):
         try:
-            with closing(_open(index_file())) as index:
+            with closing(_open_index(index_file())) as index:
                 return work(index)
         except (OSError, sqlite3.DatabaseError, _NewerError) as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
@@ -95,7 +95,7 @@ def delete_words(index: sqlite3.Connection, number: int) -> None:
     index.execute("delete from words where rowid between ? and ?", turn_rows(number))
 
 
-def _open(file: Path) -> sqlite3.Connection:
+def _open_index(file: Path) -> sqlite3.Connection:
     private_folder(file.parent)
     index = sqlite3.connect(
         private_database(file), timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None

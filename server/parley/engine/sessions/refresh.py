@@ -63,7 +63,7 @@ def refresh(
     """Update the index, and return the store's sessions in `scope` or in an unknown folder."""
     here = None if scope.everywhere else folder_identity(scope.folders[0])
     elsewhere = _keys_elsewhere(index, location, here) if here else set()
-    rows = _stored(index, location, here)
+    rows = _stored_rows(index, location, here)
     reader = _RowReader(location.store, here)
     present = {
         found.key: found if 0 <= found.updated_ns <= _LATEST_NS else found._replace(updated_ns=0)
@@ -82,11 +82,11 @@ def refresh(
             )
             index.executemany(_SAVE, changed_rows)
             _delete_rows(index, location, gone)
-            rows = _stored(index, location, here)
+            rows = _stored_rows(index, location, here)
     return [(found, rows[key]) for key, found in present.items() if key in rows]
 
 
-def _stored(
+def _stored_rows(
     index: sqlite3.Connection, location: StoreLocation, here: bytes | None
 ) -> dict[str, IndexRow]:
     query = f"select key, {_COLUMNS}, number from sessions where shelf = ?"

@@ -65,7 +65,7 @@ def resume(catalog: SessionCatalog, session: SavedSession, *, yolo: bool = False
     route = Route(
         folder=folder, resume_id=session.location.store.resume_id(session.info.id), yolo=yolo
     )
-    resumption = _resumption(agent, route, session.info.id)
+    resumption = _build_resumption(agent, route, session.info.id)
     resumption.notes += _moved_folder_notes(session, folder)
     return resumption
 
@@ -77,7 +77,7 @@ def resume_unlisted(
     agent = _resolve_target(catalog.folder, name).agent
     session = None if wanted in LATEST else wanted
     route = Route(folder=catalog.folder, resume_id=session or "latest", yolo=yolo)
-    return _resumption(agent, route, session)
+    return _build_resumption(agent, route, session)
 
 
 async def carry(
@@ -137,10 +137,12 @@ async def _begin(
         if location and location.store.writable:
             draft = location.store.draft(str(folder), _alternating(turns))
             # First, so that a target with no command line leaves no session behind.
-            resumption = _resumption(panelist.agent, replace(route, resume_id=draft.id), draft.id)
-            await _write(draft, panelist, folder)
+            resumption = _build_resumption(
+                panelist.agent, replace(route, resume_id=draft.id), draft.id
+            )
+            await _write_session(draft, panelist, folder)
             return resumption
-        return _resumption(
+        return _build_resumption(
             panelist.agent, _route_with_brief(panelist, route, turns[0].text, location), None
         )
     except OSError as cause:
@@ -195,14 +197,14 @@ def _alternating(turns: Iterable[SessionTurn]) -> list[SessionTurn]:
     return merged
 
 
-def _save(files: Mapping[Path, str]) -> None:
+def _save_files(files: Mapping[Path, str]) -> None:
     for path, text in files.items():
         private_folder(path.parent)
         replace_file(path, text)
 
 
-async def _write(draft: SessionDraft, panelist: Panelist, folder: Path) -> None:
-    _save(draft.files)
+async def _write_session(draft: SessionDraft, panelist: Panelist, folder: Path) -> None:
+    _save_files(draft.files)
     if not draft.import_args:
         return
     call = panelist.agent.route(Route(folder=folder, extra=draft.import_args))
@@ -232,7 +234,7 @@ def _route_with_brief(
             refuse_batch_syntax([call.command, *call.args])
             return opening
     file = data_folder() / "prompts" / f"brief-{os.urandom(8).hex()}.md"
-    _save({file: brief})
+    _save_files({file: brief})
     if location and (args_to_show := location.store.args_to_show(file)):
         return replace(route, extra=args_to_show)
     raise UsageError(
@@ -241,12 +243,12 @@ def _route_with_brief(
     )
 
 
-def _resumption(agent: Agent, route: Route, session: str | None) -> Resumption:
+def _build_resumption(agent: Agent, route: Route, session: str | None) -> Resumption:
     call = agent.route(route)
     if "resume_id" in call.ignored:
         wanted = "a session by its id" if session else "its latest session"
         raise UsageError(f"{agent.title} cannot be told to resume {wanted}.", "Start it yourself.")
-    _save(call.files)  # they stay, as the caller may start it much later
+    _save_files(call.files)  # they stay, as the caller may start it much later
     # This process may lack a variable that the user's terminal has.
     definition = user_settings().agents.get(agent.name)
     withheld = [n for n in (definition.withhold_env if definition else ()) if n not in call.env]

@@ -24,7 +24,7 @@ _SEPARATOR = "\u200b"
 
 def search(index: sqlite3.Connection, listing: SessionListing, query: str) -> SessionListing:
     """Return the sessions that hold every word of `query`, as a whole word or the start of one."""
-    _update(index, listing)
+    _update_index(index, listing)
     numbered = {session.row.number: session for session in listing.sessions}
     terms = [term for pair in re.findall(r'"([^"]*)"|(\S+)', well_formed(query)) for term in pair]
     terms = [term for term in terms if re.search(r"[^\W_]", term)][:MAX_QUERY_WORDS]
@@ -37,29 +37,31 @@ def search(index: sqlite3.Connection, listing: SessionListing, query: str) -> Se
     for number in hits[:MATCHES_SHOWN]:
         turn = together.get(number, apart[0][number])
         for (text,) in index.execute("select text from words where rowid = ?", (turn,)):
-            numbered[number].info.match = _passage(text, terms)
+            numbered[number].info.match = _matching_passage(text, terms)
     return SessionListing([numbered[number] for number in hits], listing.skipped)
 
 
 def _sessions_with(index: sqlite3.Connection, phrase: str) -> dict[int, int]:
     """Return the rowid of the last turn that holds `phrase`, by session."""
-    quoted = '"{}"*'.format(re.sub('["\0]', " ", _separated(phrase)))
+    quoted = '"{}"*'.format(re.sub('["\0]', " ", _separate_unspaced(phrase)))
     rows = index.execute("select rowid from words where words match ?", (quoted,))
     return {turn >> TURN_BITS: turn for (turn,) in rows}
 
 
-def _update(index: sqlite3.Connection, listing: SessionListing) -> None:
+def _update_index(index: sqlite3.Connection, listing: SessionListing) -> None:
     secrets = secret_values()
     for session in listing.sessions:
         if not session.row.searched:
             try:
                 with writing(index):
-                    _add(index, session, secrets)
+                    _index_session(index, session, secrets)
             except (OSError, StoreError) as error:
                 listing.skipped.append(f"{session.found.key}: {reason(error)}")
 
 
-def _add(index: sqlite3.Connection, session: SavedSession, secrets: Sequence[str]) -> None:
+def _index_session(
+    index: sqlite3.Connection, session: SavedSession, secrets: Sequence[str]
+) -> None:
     number = session.row.number
     mark = index.execute(
         "select searched_mark from sessions where number = ?", (number,)
@@ -71,7 +73,8 @@ def _add(index: sqlite3.Connection, session: SavedSession, secrets: Sequence[str
         delete_words(index, number)
     title, end = turn_rows(number)
     index.execute(
-        "replace into words (rowid, text) values (?, ?)", (title, _separated(session.info.title))
+        "replace into words (rowid, text) values (?, ?)",
+        (title, _separate_unspaced(session.info.title)),
     )
     last = "select rowid from words where rowid between ? and ? order by rowid desc limit 1"
     rowids = count(index.execute(last, (title, end)).fetchone()[0] + 1)
@@ -88,16 +91,16 @@ def _searchable(turns: Iterator[SessionTurn], secrets: Sequence[str]) -> Iterato
     for turn in turns:
         if turn.role not in ("output", "gap", "stop"):
             text = mask(turn.text, secrets).text
-            yield _separated(text[:_LONGEST_CALL] if turn.role == "call" else text)
+            yield _separate_unspaced(text[:_LONGEST_CALL] if turn.role == "call" else text)
 
 
-def _separated(text: str) -> str:
+def _separate_unspaced(text: str) -> str:
     if text.isascii():
         return text
     return _UNSPACED.sub(rf"{_SEPARATOR}\g<0>{_SEPARATOR}", unicodedata.normalize("NFC", text))
 
 
-def _passage(text: str, terms: Sequence[str]) -> str:
+def _matching_passage(text: str, terms: Sequence[str]) -> str:
     text = text.replace(_SEPARATOR, "")
     places = (re.search(re.escape(t), text, re.IGNORECASE) for t in (" ".join(terms), *terms))
     start = max(0, next((place.start() for place in places if place), 0) - MATCH_WIDTH // 4)

@@ -26,20 +26,20 @@ def find_stores() -> dict[str, StoreLocation]:
 
     The user's config is read without validation, which would be slow.
     """
-    defined = _table(read_toml(config_file()).get("agents"))
+    defined = _dict_or_empty(read_toml(config_file()).get("agents"))
     found = {}
     for agent in dict.fromkeys([*STORES, *defined]):
-        definition = _table(defined.get(agent))
+        definition = _dict_or_empty(defined.get(agent))
         if kind := STORES.get(str(definition.get("extends", agent))):
             withheld = definition.get("withhold_env")
             env = dict(os.environ)
             for name in withheld if isinstance(withheld, list) else ():
                 env.pop(str(name), None)
-            for name, value in _table(definition.get("env")).items():
+            for name, value in _dict_or_empty(definition.get("env")).items():
                 env[name] = os.path.expanduser(str(value))
             found[agent] = StoreLocation(agent, kind(env))
     return found
 
 
-def _table(value: object) -> dict[str, Any]:
+def _dict_or_empty(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}

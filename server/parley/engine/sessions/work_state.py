@@ -14,23 +14,23 @@ from parley.engine.project import repository
 from parley.engine.sessions.fit_to_budget import shortened
 from parley.engine.sessions.listing import SavedSession
 
-MOST_EDITS = 8
+MAX_EDITS = 8
 EDIT_CHARACTERS = 400
-MOST_FILES = 30
+MAX_FILES = 30
 
 
 async def state_of_work(session: SavedSession, folder: Path) -> str:
     """Return Markdown on the latest edits, the uncommitted files and why the session stopped."""
     sections = {
-        "The latest edits that it made or tried": _edits(session),
-        "Uncommitted now": await _uncommitted(folder),
-        "Why it stopped": _ending(session),
+        "The latest edits that it made or tried": _describe_edits(session),
+        "Uncommitted now": await _describe_uncommitted(folder),
+        "Why it stopped": _describe_ending(session),
     }
     return "\n\n".join(f"# {title}\n\n{fenced(text)}" for title, text in sections.items() if text)
 
 
-def _edits(session: SavedSession) -> str:
-    latest = deque((turn for turn in session.forward() if turn.edit and turn.files), MOST_EDITS)
+def _describe_edits(session: SavedSession) -> str:
+    latest = deque((turn for turn in session.forward() if turn.edit and turn.files), MAX_EDITS)
     lines = []
     for turn in latest:
         names = ", ".join(name.removeprefix(session.info.cwd + os.sep) for name in turn.files)
@@ -40,18 +40,18 @@ def _edits(session: SavedSession) -> str:
     return "\n".join(lines)
 
 
-async def _uncommitted(folder: Path) -> str:
+async def _describe_uncommitted(folder: Path) -> str:
     if root := repository(folder):
         with suppress(ParleyError):
             rows = await Git(root).fields("status", "--porcelain", "--no-renames", "-z")
-            lines = [f"{row[:3]}{headline(row[3:], 100)}" for row in rows[:MOST_FILES]]
-            if len(rows) > MOST_FILES:
-                lines.append(f"and {count(len(rows) - MOST_FILES, 'more file')}")
+            lines = [f"{row[:3]}{headline(row[3:], 100)}" for row in rows[:MAX_FILES]]
+            if len(rows) > MAX_FILES:
+                lines.append(f"and {count(len(rows) - MAX_FILES, 'more file')}")
             return "\n".join(lines)
     return ""
 
 
-def _ending(session: SavedSession) -> str:
+def _describe_ending(session: SavedSession) -> str:
     if why := session.stop_reason():
         return headline(without_secrets(why), 300)
     last = next((turn for turn in session.backward() if turn.role != "output"), None)

@@ -32,7 +32,7 @@ VARIABLES = {
 }
 
 
-def _seconds(value: object) -> object:
+def _parse_duration(value: object) -> object:
     if not isinstance(value, str):
         return value
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*", value)
@@ -41,7 +41,7 @@ def _seconds(value: object) -> object:
     return float(match[1]) * UNITS[match[2] or "s"]
 
 
-def _panel(value: object) -> object:
+def _check_panel(value: object) -> object:
     if isinstance(value, str) or (
         isinstance(value, list) and all(isinstance(t, str) for t in value)
     ):
@@ -49,14 +49,14 @@ def _panel(value: object) -> object:
     raise ValueError("give a list of targets, the same joined by commas, or a saved panel's name")
 
 
-def _folders(value: object) -> object:
+def _split_folders(value: object) -> object:
     return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
 
 
 Duration = Annotated[
-    float, BeforeValidator(_seconds, float | str), Field(ge=0, allow_inf_nan=False)
+    float, BeforeValidator(_parse_duration, float | str), Field(ge=0, allow_inf_nan=False)
 ]
-Panel = Annotated[list[str] | str, BeforeValidator(_panel)]
+Panel = Annotated[list[str] | str, BeforeValidator(_check_panel)]
 
 
 class Choices(Model):
@@ -136,7 +136,7 @@ class Settings(ProjectSettings):
     yolo: bool = Field(False, description="Bypass the agent's permissions in a plain run.")
     agents: dict[str, AgentDefinition] = Field({}, description="Your own agents and profiles.")
     analysers: dict[str, AnalyserDefinition] = Field({}, description="Commands that print SARIF.")
-    agent_path: Annotated[list[Path], BeforeValidator(_folders)] | None = Field(
+    agent_path: Annotated[list[Path], BeforeValidator(_split_folders)] | None = Field(
         None, description="Folders to search for agents, instead of PATH and the usual places."
     )
     history: bool = Field(True, description="False keeps no prompt, reply or code on disk.")

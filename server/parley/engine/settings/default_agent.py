@@ -42,7 +42,7 @@ def choose_agent(project: Project, asked: AgentPreference) -> ChosenAgent:
     variables = AgentPreference(
         env.get("PARLEY_HARNESS"), env.get("PARLEY_MODEL"), env.get("PARLEY_PROVIDER")
     )
-    usual = _saved(roster)
+    usual = _saved_default(roster)
     preferences = [asked, variables, AgentPreference(project.settings.default_agent), usual]
     named = next((preference.target for preference in preferences if preference.target), None)
     agent = roster.find(Target.parse(named).agent) if named else _first_agent(roster)
@@ -69,7 +69,7 @@ def save_default(project: Project, asked: AgentPreference, yolo: bool | None) ->
     """Save the given parts of the default. A new agent does not inherit the model or provider."""
     from parley.engine.settings.config_editing import editing_config
 
-    saved = _saved(project.roster)
+    saved = _saved_default(project.roster)
     changes: dict[str, object] = {} if yolo is None else {"yolo": yolo}
     if asked != AgentPreference():
         text = asked.target or saved.target or choose_agent(project, AgentPreference()).agent.name
@@ -89,8 +89,8 @@ def save_default(project: Project, asked: AgentPreference, yolo: bool | None) ->
                 config[key] = value
 
 
-def _saved(roster: Roster) -> AgentPreference:
-    """The default in the user's config or, if it has none, the one that `par` saved."""
+def _saved_default(roster: Roster) -> AgentPreference:
+    """The default in the user's config or, if it has none, the one saved by par, a similar tool."""
     settings = user_settings()
     own = AgentPreference(settings.default_agent, provider=settings.default_provider)
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")

@@ -21,7 +21,7 @@ def delete(database: Database, runs: Sequence[str]) -> None:
         if History(database).is_live(run):
             raise UsageError(f"Run {run} is still running.", "Cancel it first.")
     _reassign_findings(database, runs)
-    _erase(database, runs)
+    _erase_runs(database, runs)
 
 
 def prune(database: Database, age: float | None) -> list[str]:
@@ -43,8 +43,8 @@ def prune(database: Database, age: float | None) -> list[str]:
         gone = [(file,) for file in covered if not os.path.lexists(file)]
         connection.executemany("delete from coverage where file = ?", gone)
     with database.explained():
-        _remove(file for file in _documents(database, "*") if file.stat().st_mtime < cutoff)
-    _erase(database, runs)
+        _remove_files(file for file in _documents(database, "*") if file.stat().st_mtime < cutoff)
+    _erase_runs(database, runs)
     database.rows("vacuum")
     database.rows("pragma wal_checkpoint(truncate)")
     return runs
@@ -83,7 +83,7 @@ def _may_exist(file: str, work: str) -> bool:
     return os.path.lexists(file) or (work.startswith(BRANCH) and bool(repository(Path(file))))
 
 
-def _erase(database: Database, runs: Sequence[str]) -> None:
+def _erase_runs(database: Database, runs: Sequence[str]) -> None:
     among = "in (select value from json_each(?))"
     ids = [json.dumps(list(runs))]
     database.rows("pragma secure_delete = on")  # or the text stays in the file's free pages
@@ -95,7 +95,7 @@ def _erase(database: Database, runs: Sequence[str]) -> None:
     copy_cache.clear()
     copies.remove_abandoned()
     with database.explained():
-        _remove(file for run in runs for file in _documents(database, f"*-{run}.md"))
+        _remove_files(file for run in runs for file in _documents(database, f"*-{run}.md"))
 
 
 def _documents(database: Database, pattern: str) -> list[Path]:
@@ -104,6 +104,6 @@ def _documents(database: Database, pattern: str) -> list[Path]:
     return [file for kind in kinds for file in (database.folder / kind).glob(pattern)]
 
 
-def _remove(files: Iterable[Path]) -> None:
+def _remove_files(files: Iterable[Path]) -> None:
     for file in files:
         file.unlink(missing_ok=True)

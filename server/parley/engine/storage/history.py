@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
 
 @cache
-def _reader(shape: Any) -> TypeAdapter[Any]:
+def _type_adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
-def _read(shape: Any, run: str, stored: str) -> Any:
+def _parse_stored(shape: Any, run: str, stored: str) -> Any:
     try:
-        return _reader(shape).validate_json(stored)
+        return _type_adapter(shape).validate_json(stored)
     except ValidationError as cause:
         remedy = f"Remove it with `parley runs delete {run}`."
         raise StorageError(f"The record of run {run} is damaged.", remedy) from cause
@@ -116,7 +116,7 @@ class History:
             None if folders is None else json.dumps([str(folder) for folder in folders]),
             limit,
         )
-        summaries: list[RunSummary] = [_read(RunSummary, *row) for row in rows]
+        summaries: list[RunSummary] = [_parse_stored(RunSummary, *row) for row in rows]
         for summary in summaries:
             if summary.status == "running":
                 summary.status = self.result(summary.run).status
@@ -143,10 +143,10 @@ class History:
         """Every run that was started since that Unix time, oldest first."""
         query = "select id from runs where started >= ? order by started"
         for (run,) in self._database.rows(query, since):
-            yield _read(AnyResult, run, self._column("result", run))
+            yield _parse_stored(AnyResult, run, self._column("result", run))
 
     def request(self, run: str) -> SavedRequest:
-        request: SavedRequest = _read(SavedRequest, run, self._column("request", run))
+        request: SavedRequest = _parse_stored(SavedRequest, run, self._column("request", run))
         return request
 
     def ended(self, run: str) -> AnyResult:
@@ -159,7 +159,7 @@ class History:
         """The result of a run so far. If its process has died, it is `interrupted`."""
         # Check the lock first, since an owner saves its final state before it releases the lock.
         alive = self.is_live(run)
-        result: AnyResult = _read(AnyResult, run, self._column("result", run))
+        result: AnyResult = _parse_stored(AnyResult, run, self._column("result", run))
         texts = (
             self._streamed_texts(run) if any(a.status == "running" for a in result.attempts) else {}
         )
@@ -188,7 +188,7 @@ class History:
         return {run for run in locked.intersection(runs) if self._is_running(run)}
 
     def _is_running(self, run: str) -> bool:
-        summary: RunSummary = _read(RunSummary, run, self._column("summary", run))
+        summary: RunSummary = _parse_stored(RunSummary, run, self._column("summary", run))
         return summary.status == "running" and self._is_owned(run)
 
     def _streamed_texts(self, run: str) -> dict[int, list[str]]:

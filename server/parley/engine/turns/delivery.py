@@ -44,13 +44,13 @@ def message_for_agent(findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
     lines: list[str] = []
     for finding in findings:
         more = [*lines, _as_data(finding)]
-        if lines and len(_text(more, len(findings)).encode()) > MAX_BYTES:
+        if lines and len(_request_text(more, len(findings)).encode()) > MAX_BYTES:
             break
         lines = more
-    return _text(lines, len(findings)), list(findings[: len(lines)])
+    return _request_text(lines, len(findings)), list(findings[: len(lines)])
 
 
-def _text(lines: Sequence[str], total: int) -> str:
+def _request_text(lines: Sequence[str], total: int) -> str:
     sections = [_REQUEST, fenced("\n".join(lines), "json")]
     if surplus := total - len(lines):
         sections.append(f"{count(surplus, 'more finding')} did not fit. See `parley findings`.")
@@ -60,19 +60,19 @@ def _text(lines: Sequence[str], total: int) -> str:
 def _as_data(finding: Finding) -> str:
     """Return a finding as one line of JSON."""
     fields = {
-        "file": _short(finding.path),
+        "file": _shorten_field(finding.path),
         "line": finding.start_line,
         "severity": finding.severity,
         "vendors": finding.vendors,
-        "claim": _short(finding.message),
-        "code": _short(finding.quote),
+        "claim": _shorten_field(finding.message),
+        "code": _shorten_field(finding.quote),
     }
     line = json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
     # It is still JSON, and can neither close the tag that an agent wraps it in nor grow the fence.
     return line.replace("</", "<\\/").replace("```", "`` `")
 
 
-def _short(text: str | None) -> str:
+def _shorten_field(text: str | None) -> str:
     whole = without_secrets(printable(well_formed(text or ""))).encode()
     start = whole[:MAX_FIELD_BYTES].decode(errors="ignore")
     return start if len(whole) <= MAX_FIELD_BYTES else f"{start}…"

@@ -15,7 +15,7 @@ from parley.engine.turns.state import (
     CheckoutState,
     EndedTurn,
     HookReply,
-    SessionState,
+    HookSessionState,
     TurnState,
 )
 
@@ -34,7 +34,7 @@ def start_turn(agent: str, event: TurnEvent) -> HookReply:
             turn = turn._replace(rounds=0)
         if last and last.phase == "working":
             turn = _with_unreviewed_work(turn, last, session)
-        _save(session, turn._replace(unseen=""))
+        _save_turn(session, turn._replace(unseen=""))
     return HookReply(turn.unseen)
 
 
@@ -54,12 +54,12 @@ def end_turn(agent: str, event: TurnEvent) -> HookReply:
     if checkout.is_on(agent):
         with session.locked():
             if latest := session.turn():  # in the background, the next turn may have begun
-                _save(session, _after_review(latest, reply, agent))
+                _save_turn(session, _after_review(latest, reply, agent))
     return reply
 
 
 def _ended_turn(
-    agent: str, event: TurnEvent, checkout: CheckoutState, session: SessionState
+    agent: str, event: TurnEvent, checkout: CheckoutState, session: HookSessionState
 ) -> EndedTurn | None:
     """Replace the snapshot with one of the turn's end. None if there is nothing to review."""
     start = session.turn()
@@ -70,12 +70,12 @@ def _ended_turn(
     changed = session.copies.changed(start.snapshot, now.snapshot)
     is_same = not changed and start.snapshot.head == now.snapshot.head
     if is_same or nesting.is_in_parleys_agent():
-        _save(session, now._replace(phase="ended"))
+        _save_turn(session, now._replace(phase="ended"))
         return None
     stamps = start.snapshot.files
     files = {p: (session.copies.read(stamps[p]) or b"") if p in stamps else None for p in changed}
     others = [t for t in checkout.turns(session) if t.is_under_way() or t.taken > start.taken]
-    _save(session, now._replace(phase="reviewing"))
+    _save_turn(session, now._replace(phase="reviewing"))
     return EndedTurn(agent, session, start, now.snapshot.head, files, others)
 
 
@@ -100,7 +100,7 @@ def _turn_from_now(root: Path, event: TurnEvent, last: TurnState | None) -> Turn
     )
 
 
-def _with_unreviewed_work(turn: TurnState, last: TurnState, session: SessionState) -> TurnState:
+def _with_unreviewed_work(turn: TurnState, last: TurnState, session: HookSessionState) -> TurnState:
     """Add the last turn's edits to this one, because the user interrupted it before its review."""
     old = last.snapshot
     new = turn.snapshot
@@ -133,6 +133,6 @@ def _has_copies(turn: TurnState) -> bool:
     return turn.phase != "ended" or read_toml(config_file()).get("history") is not False
 
 
-def _save(session: SessionState, turn: TurnState) -> None:
+def _save_turn(session: HookSessionState, turn: TurnState) -> None:
     session.copies.keep_only(turn.snapshot if _has_copies(turn) else Snapshot(None, {}))
     session.save(turn)

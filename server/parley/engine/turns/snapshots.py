@@ -35,7 +35,7 @@ def take_snapshot(root: Path) -> Snapshot:
     """Record the checkout's HEAD, and a stamp for each file that differs from it."""
     head = None
     paths = []
-    for line in _status(root):
+    for line in _git_status(root):
         if line.startswith(_HEAD) and line != f"{_HEAD}(initial)":
             head = line.removeprefix(_HEAD)
         elif line[0] in _FIELDS_BEFORE_PATH:
@@ -75,11 +75,13 @@ class SnapshotCopies:
         new = {
             path: stamp
             for path, stamp in snapshot.files.items()
-            if stamp != MISSING and stamp not in held and _size(stamp) <= MAX_COPIED_FILE_BYTES
+            if stamp != MISSING
+            and stamp not in held
+            and _size_from_stamp(stamp) <= MAX_COPIED_FILE_BYTES
         }
         if not new:
             return
-        if sum(map(_size, new.values())) > MAX_COPIED_BYTES:
+        if sum(map(_size_from_stamp, new.values())) > MAX_COPIED_BYTES:
             raise _over_limit_error(f"{MAX_COPIED_BYTES // 10**6} MB")
 
         from parley.core.secrets import is_credential_file
@@ -116,7 +118,7 @@ class SnapshotCopies:
             return None
 
 
-def _status(root: Path) -> list[str]:
+def _git_status(root: Path) -> list[str]:
     argv = git_options.git_argv(root)
     env = git_options.git_environment(without=git_options.HOOK_VARIABLES)
 
@@ -135,7 +137,7 @@ def _status(root: Path) -> list[str]:
     return git_options.split_fields(done.stdout)
 
 
-def _size(stamp: str) -> int:
+def _size_from_stamp(stamp: str) -> int:
     return int(stamp.partition("-")[0])
 
 

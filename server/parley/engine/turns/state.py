@@ -65,7 +65,7 @@ class ReviewLog(NamedTuple):
     outcomes: dict[str, str]  # how the last review went, by agent
 
 
-class SessionState:
+class HookSessionState:
     """The saved state of one conversation of an agent, in one checkout."""
 
     def __init__(self, root: Path, folder: Path) -> None:
@@ -80,11 +80,14 @@ class SessionState:
         return TurnState(**stored)
 
     def save(self, turn: TurnState) -> None:
-        _write(self._file, turn._asdict())
+        _write_json(self._file, turn._asdict())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Lock the session. A turn can start while the last one's review runs in the background."""
+        """Lock the session's state, and delete that state if the block raises.
+
+        The lock is needed because a turn can start while the last one's review is still running.
+        """
         file = private_folder(self.folder) / "turn.lock"
         # SQLite's lock, because filelock would take as long to load as all the rest.
         with storage_errors(file), closing(sqlite3.connect(file, timeout=LOCK_SECONDS)) as lock:
@@ -102,7 +105,7 @@ class EndedTurn(NamedTuple):
     """A turn that has ended, and may have changed something."""
 
     agent: str
-    session: SessionState
+    session: HookSessionState
     start: TurnState
     head: str | None  # at its end
     files: dict[str, bytes | None]  # those that changed, with their old content if not HEAD's
@@ -122,7 +125,7 @@ class CheckoutState:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.folder = _home() / _digest(os.fsencode(root))
+        self.folder = _state_folder() / _digest(os.fsencode(root))
         self.lock = self.folder / "review.lock"  # held for the length of a review
 
     @classmethod
@@ -139,7 +142,7 @@ class CheckoutState:
         return self._switch(agent).exists()
 
     def switch_on(self, agent: str) -> None:
-        private_folder(_home())
+        private_folder(_state_folder())
         private_folder(self.folder)
         replace_file(self._switch(agent), os.fsencode(self.root))
 
@@ -150,15 +153,15 @@ class CheckoutState:
         for folder in [self.folder] if is_last else self.folder.glob(f"sessions/{agent}-*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def session(self, agent: str, session_id: str) -> SessionState:
+    def session(self, agent: str, session_id: str) -> HookSessionState:
         name = f"{agent}-{_digest(session_id.encode(errors='replace'))}"
-        return SessionState(self.root, self.folder / "sessions" / name)
+        return HookSessionState(self.root, self.folder / "sessions" / name)
 
-    def turns(self, besides: SessionState | None = None) -> Iterator[TurnState]:
+    def turns(self, besides: HookSessionState | None = None) -> Iterator[TurnState]:
         """Yield the latest turn of each session."""
         for folder in self.folder.glob("sessions/*"):
             is_wanted = not besides or folder != besides.folder
-            if is_wanted and (turn := SessionState(self.root, folder).turn()):
+            if is_wanted and (turn := HookSessionState(self.root, folder).turn()):
                 yield turn
 
     def delete_idle_sessions(self) -> None:
@@ -175,7 +178,9 @@ class CheckoutState:
 
     def save_log(self, log: ReviewLog) -> None:
         """Save the log. The caller must hold `lock`."""
-        _write(self.folder / "log.json", log._asdict() | {"changes": log.changes[-CHANGES_KEPT:]})
+        _write_json(
+            self.folder / "log.json", log._asdict() | {"changes": log.changes[-CHANGES_KEPT:]}
+        )
 
     def _switch(self, agent: str) -> Path:
         return self.folder / f"{agent}.on"
@@ -183,7 +188,7 @@ class CheckoutState:
 
 def is_on_anywhere(agent: str) -> bool:
     """Return whether any checkout still has this agent's turns reviewed."""
-    roots = (Path(os.fsdecode(file.read_bytes())) for file in _home().glob(f"*/{agent}.on"))
+    roots = (Path(os.fsdecode(file.read_bytes())) for file in _state_folder().glob(f"*/{agent}.on"))
     return any(root.exists() for root in roots)
 
 
@@ -195,7 +200,7 @@ def _is_a_worktree(folder: Path) -> bool:
         return False
 
 
-def _home() -> Path:
+def _state_folder() -> Path:
     return data_folder() / "turns-v1"
 
 
@@ -208,7 +213,7 @@ def _read(file: Path) -> dict[str, Any] | None:
     return stored
 
 
-def _write(file: Path, values: dict[str, Any]) -> None:
+def _write_json(file: Path, values: dict[str, Any]) -> None:
     private_folder(file.parent)
     replace_file(file, json.dumps(values), durable=False)
 

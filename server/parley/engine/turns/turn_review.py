@@ -54,7 +54,7 @@ def review_turn(checkout: CheckoutState, turn: EndedTurn) -> HookReply:
     with FileLock(checkout.lock):
         try:
             with closing(Database()) as database:
-                reply = asyncio.run(_review(Project(checkout.root, database), checkout, turn))
+                reply = asyncio.run(_review_turn(Project(checkout.root, database), checkout, turn))
         except Exception as raised:
             if not isinstance(error := unwrap_group(raised), ParleyError | OSError):
                 raise
@@ -65,7 +65,7 @@ def review_turn(checkout: CheckoutState, turn: EndedTurn) -> HookReply:
     return reply
 
 
-async def _review(project: Project, checkout: CheckoutState, turn: EndedTurn) -> HookReply:
+async def _review_turn(project: Project, checkout: CheckoutState, turn: EndedTurn) -> HookReply:
     baseline = await baseline_of(checkout, turn)
     if not baseline.files:
         return HookReply()

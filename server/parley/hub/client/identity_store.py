@@ -9,7 +9,7 @@ from parley.core.storage import StorageError
 from parley.engine.storage.database import Database
 from parley.hub import address, crypto
 from parley.hub.signed_documents import KeyGrant
-from parley.hub.wire import Cursor, Frame, MemberState
+from parley.hub.wire import Frame, MemberState, RoomCursor
 
 DEFAULT_IDENTITY = "me"
 NO_ROOM_ADVICE = "Start one with `parley share`, or join one."
@@ -26,7 +26,7 @@ class Room(Frame):
     closed: bool = False
     secret: str | None = None  # the secret of the join key that was used
     grant: KeyGrant | None = None
-    seen: Cursor = Cursor()
+    seen: RoomCursor = RoomCursor()
     floor: int = 0  # the highest epoch among its messages so far
     exposed: int = -1  # for its owner: the latest epoch whose key a departed member has
 

@@ -17,13 +17,13 @@ from parley.hub.results import ImportedBundle, Sent
 from parley.hub.signed_documents import Bundle, MessageBody
 
 
-def _git(cwd: str) -> Git:
+def _git_in(cwd: str) -> Git:
     if not (root := repository(Path(cwd).resolve())):
         raise UsageError(f"{Path(cwd).resolve()} is not in a git repository.", "Go to one.")
     return Git(root)
 
 
-async def _commit(git: Git, revision: str) -> str:
+async def _resolve_commit(git: Git, revision: str) -> str:
     if not (commit := await git.commit(revision)):
         raise UsageError(f"{revision!r} names no commit here.")
     return commit
@@ -31,13 +31,13 @@ async def _commit(git: Git, revision: str) -> str:
 
 async def push(client: HubClient, request: requests.Push) -> Sent:
     """Upload the commits after the base as an encrypted bundle, and post a message about it."""
-    git = _git(request.cwd)
+    git = _git_in(request.cwd)
     room = await client.member_room(request.room)
     connection = client.connection(room.hub)
     blob = crypto.random_token()
     key = crypto.new_key()
-    tip = await _commit(git, request.revision)
-    excluded = [f"^{await _commit(git, request.base)}"] if request.base else []
+    tip = await _resolve_commit(git, request.revision)
+    excluded = [f"^{await _resolve_commit(git, request.base)}"] if request.base else []
     log = await git.line("log", "-20", "--no-show-signature", "--format=%h %s", tip, *excluded)
     if not log:
         raise UsageError(f"There is no commit after {request.base}.", "Commit your work first.")
@@ -73,7 +73,7 @@ async def push(client: HubClient, request: requests.Push) -> Sent:
 
 async def apply(client: HubClient, request: requests.Apply) -> ImportedBundle:
     """Download and check a message's bundle, and point a ref under refs/parley/ at its commit."""
-    git = _git(request.cwd)
+    git = _git_in(request.cwd)
     await client.refresh_all()
     query = "select room, id, letter from messages where kind = 'bundle' and instr(id, ?) = 1"
     found = client.store.rows(query, request.id or "-")

@@ -76,7 +76,7 @@ def search(sql: SqlConnection, terms: Sequence[str], *, public: bool) -> wire.Pr
         query += f" and {'words' if is_labelled else _CARD_TEXT} like ? escape '!'"
         patterns.append(f"%{pattern}%")
     found = sql.rows(f"{query} order by seen desc limit ?", int(public), *patterns, MAX_RESULTS)
-    return _presences(found)
+    return _presence_reply(found)
 
 
 def members(
@@ -88,10 +88,10 @@ def members(
         " left join agents on id = agent where room = ? and state = 'member' order by agent",
         call.room,
     )
-    return _presences(found)
+    return _presence_reply(found)
 
 
-def _presences(rows: list[Any]) -> wire.PresenceReply:
+def _presence_reply(rows: list[Any]) -> wire.PresenceReply:
     since = time.time() - ONLINE_SECONDS
     return wire.PresenceReply(
         agents=[

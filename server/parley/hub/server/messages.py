@@ -133,7 +133,7 @@ def read_updates(
     for room, owner, direct, revision, closed, seq, state in found:
         if room not in call.rooms and not (call.direct and direct and state == "member"):
             continue
-        seen = call.rooms.get(room) or wire.Cursor()
+        seen = call.rooms.get(room) or wire.RoomCursor()
         changed = seen.revision != revision
         behind = state == "member" and seq > seen.seq
         if space <= 0:

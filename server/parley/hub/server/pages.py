@@ -41,7 +41,7 @@ async def respond(relay: Relay, request: Request) -> Response:
     try:
         return await _route(relay, request)
     except wire.RefusedError:
-        return _json({"status": "unavailable"}, HTTPStatus.SERVICE_UNAVAILABLE)
+        return _json_response({"status": "unavailable"}, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 async def _route(relay: Relay, request: Request) -> Response:
@@ -52,16 +52,18 @@ async def _route(relay: Relay, request: Request) -> Response:
     bearer = "".join(request.headers.get_all("Authorization")).removeprefix("Bearer ")
     if path == "/health":
         await relay.store.read(lambda sql: sql.row("select 1 from hub"))
-        return _json({"status": "ok", "protocol": wire.VERSION})
+        return _json_response({"status": "ok", "protocol": wire.VERSION})
     if path == "/metrics":
         given = bearer.encode(errors="replace")
         if options.secret and not hmac.compare_digest(given, options.secret.encode()):
-            return _json({"error": "Send the join secret as a bearer token."}, HTTPStatus.FORBIDDEN)
+            return _json_response(
+                {"error": "Send the join secret as a bearer token."}, HTTPStatus.FORBIDDEN
+            )
         (stored,) = await relay.store.read(lambda sql: sql.row("select bytes from hub"))
         return _response("".join(_metrics(relay, stored)), "text/plain; version=0.0.4")
     if path == CARD_PATH:
         about = "A Parley hub. Its public agents are listed at /a2a/directory."
-        return _json(_a2a_card(options.name, about, address, ["directory"], [], {}))
+        return _json_response(_a2a_card(options.name, about, address, ["directory"], [], {}))
     token = (fields.get("token") or bearer) if options.secret else ""
     if token and not directory_token.is_valid_token(token, options.secret or ""):
         problem = "The token has expired or is wrong. `parley hub token` makes another."
@@ -71,13 +73,13 @@ async def _route(relay: Relay, request: Request) -> Response:
         words = fields.get("q", "")[:200]
         agents = "".join(_card_html(one, token) for one in await listed(words.split()[:20]))
         empty = "No agent matches." if words else "No agent is listed here."
-        page = _page(options.name, agents or f"<p>{empty}</p>", words, token)
+        page = _render_page(options.name, agents or f"<p>{empty}</p>", words, token)
         return _response(page, "text/html")
     if path == "/a2a/directory":
-        return _json({"agents": [_as_a2a_card(one, address) for one in await listed([])]})
+        return _json_response({"agents": [_as_a2a_card(one, address) for one in await listed([])]})
     match = re.fullmatch(f"/a2a/agents/([0-9a-f]{{64}}){re.escape(CARD_PATH)}", path)
     if match and (found := await listed([f"\nid:{match[1]}\n"])):
-        return _json(_as_a2a_card(found[0], address))
+        return _json_response(_as_a2a_card(found[0], address))
     return _error_response(request, options.name, "There is no such page.", HTTPStatus.NOT_FOUND)
 
 
@@ -86,8 +88,8 @@ def _error_response(request: Request, title: str, problem: str, status: HTTPStat
     is_for_browser = "text/html" in "".join(request.headers.get_all("Accept"))
     if is_for_browser or request.path.partition("?")[0] == "/":
         markup = re.sub("`(.*?)`", r"<kbd>\1</kbd>", escape(problem))
-        return _response(_page(title, f'<p role="alert">{markup}</p>'), "text/html", status)
-    return _json({"error": problem}, status)
+        return _response(_render_page(title, f'<p role="alert">{markup}</p>'), "text/html", status)
+    return _json_response({"error": problem}, status)
 
 
 async def _search(relay: Relay, terms: list[str], *, public: bool) -> list[_ListedAgent]:
@@ -143,7 +145,7 @@ def _a2a_card(
     }
 
 
-def _page(title: str, content: str, words: str = "", token: str = "") -> str:
+def _render_page(title: str, content: str, words: str = "", token: str = "") -> str:
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         words=escape(words),
@@ -165,7 +167,7 @@ def _card_html(listed: _ListedAgent, token: str) -> str:
     )
 
 
-def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
+def _json_response(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
     return _response(json.dumps(value), "application/json", status)
 
 

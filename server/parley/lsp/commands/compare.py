@@ -71,7 +71,7 @@ async def apply(session: EditorSession, arguments: ApplyArguments) -> Patch:
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
     warning = await applying.stacking_warning(result, arguments.target, session.editor.database)
-    if warning and not await _confirm(session.editor, warning):
+    if warning and not await _confirm_stacking(session.editor, warning):
         raise JsonRpcRequestCancelled("The patch was not applied.")
     unsaved = session.editor.unsaved(Path(result.folder))
     patch = await applying.apply_run_patch(
@@ -81,7 +81,7 @@ async def apply(session: EditorSession, arguments: ApplyArguments) -> Patch:
     return patch
 
 
-async def _confirm(editor: Editor, warning: str) -> bool:
+async def _confirm_stacking(editor: Editor, warning: str) -> bool:
     yes = "Apply it too"
     no = "Cancel"
     if editor.options.pick:

@@ -33,7 +33,7 @@ async def call(session: EditorSession, params: types.ExecuteCommandParams) -> ob
     """Load the crew's commands, and run the one that was asked for."""
     extras.require("crew")
     session.editor.require_trust("the crew was not contacted")
-    await _load("commands")
+    await _import_crew_module("commands")
     return await COMMANDS[params.command](session, params)
 
 
@@ -49,10 +49,10 @@ async def watch(editor: Editor) -> None:
     while True:
         with suppress(ParleyError, OSError):
             if file.exists():
-                asks = await _load("asks")
+                asks = await _import_crew_module("asks")
                 await asks.announce(editor, announced)
         await asyncio.sleep(POLL_SECONDS)
 
 
-async def _load(name: str) -> ModuleType:
+async def _import_crew_module(name: str) -> ModuleType:
     return await asyncio.to_thread(import_module, f"parley.lsp.crew.{name}")

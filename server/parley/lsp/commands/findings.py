@@ -125,7 +125,7 @@ async def apply_fix(session: EditorSession, arguments: OfFinding) -> None:
     edit = span and suggested_edit(document, finding, span)
     if not (span and edit):
         raise UsageError("No suggested fix fits the code as it is now.", "Review it again.")
-    start = document.range(span).start
+    start = document.to_range(span).start
     params = types.ApplyWorkspaceEditParams(edit=edit, label="Apply the suggested fix")
     if not (await session.editor.server.workspace_apply_edit_async(params)).applied:
         raise UsageError(f"The editor did not change {finding.path}.", "Is it read-only?")

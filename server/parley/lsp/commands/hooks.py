@@ -24,7 +24,7 @@ async def install_hook(session: EditorSession, arguments: HookArguments) -> Turn
     if not agent:
         agents = [each.agent for each in statuses(project)]
         agent = await session.editor.ask("Whose turns should be reviewed?", *agents)
-    return _announce(session, await TurnHook(project, agent).install()) if agent else None
+    return _announce_status(session, await TurnHook(project, agent).install()) if agent else None
 
 
 @command("parley.hookStatus")
@@ -33,7 +33,7 @@ async def hook_status(session: EditorSession, arguments: InFolder) -> list[TurnH
     found = statuses(session.editor.project(arguments.uri))
     for status in found:
         if status.on:
-            _announce(session, status)
+            _announce_status(session, status)
     if not any(status.on for status in found):
         session.editor.tell(NO_HOOKS)
     return found
@@ -50,10 +50,10 @@ async def remove_hook(session: EditorSession, arguments: HookArguments) -> TurnH
             session.editor.tell(NO_HOOKS)
             return None
         agent = await session.editor.ask("Whose turns should no longer be reviewed?", *hooked)
-    return _announce(session, await TurnHook(project, agent).remove()) if agent else None
+    return _announce_status(session, await TurnHook(project, agent).remove()) if agent else None
 
 
-def _announce(session: EditorSession, status: TurnHookStatus) -> TurnHookStatus:
+def _announce_status(session: EditorSession, status: TurnHookStatus) -> TurnHookStatus:
     kind = types.MessageType.Warning if status.problems else types.MessageType.Info
     session.editor.tell(status.described(), kind)
     return status

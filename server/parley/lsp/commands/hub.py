@@ -19,7 +19,7 @@ POLL_SECONDS = 1
 async def call(session: EditorSession, params: types.ExecuteCommandParams) -> object:
     """Load the hub's commands, and run the one that the editor asked for."""
     extras.require("hub")
-    await _load()
+    await _import_room_commands()
     return await COMMANDS[params.command](session, params)
 
 
@@ -31,8 +31,8 @@ async def watch(session: EditorSession) -> None:
         await asyncio.sleep(POLL_SECONDS)  # first, so as not to work while the editor starts
         with suppress(ParleyError, OSError):
             if (data_folder() / "hub" / "identities").exists():
-                await (await _load()).watch(session)
+                await (await _import_room_commands()).watch(session)
 
 
-async def _load() -> ModuleType:
+async def _import_room_commands() -> ModuleType:
     return await asyncio.to_thread(import_module, "parley.lsp.commands.rooms")

@@ -88,7 +88,7 @@ async def overview(session: EditorSession, arguments: Filters) -> Overview:
     """List this line of work's findings by rank, with the actions that each offers."""
     project, project_findings = await project_and_findings(session, arguments)
     unfiltered = project_findings.findings(*arguments.states)
-    wanted = _filtered(project, unfiltered, arguments)[:MAX_ROWS]
+    wanted = _apply_filters(project, unfiltered, arguments)[:MAX_ROWS]
     counts = Counter("open" if finding.is_open else finding.status for finding in unfiltered)
     summary = phrases.listing(
         {state: counts[state] for state in arguments.states}, project_findings.line_of_work
@@ -98,7 +98,7 @@ async def overview(session: EditorSession, arguments: Filters) -> Overview:
     return Overview(
         work=project_findings.line_of_work,
         summary=summary,
-        findings=[_row(session, project, finding) for finding in wanted],
+        findings=[_as_row(session, project, finding) for finding in wanted],
         elsewhere=project_findings.other_lines_of_work(),
     )
 
@@ -107,45 +107,45 @@ async def overview(session: EditorSession, arguments: Filters) -> Overview:
 async def thread(session: EditorSession, arguments: OfFinding) -> Thread | None:
     """Get a finding as a thread of comments. Null once it is neither listed nor dismissed."""
     project, project_findings = await project_and_findings(session, arguments)
-    finding = _find(project_findings, arguments.finding)
-    return _thread(_row(session, project, finding)) if finding else None
+    finding = _finding_by_id(project_findings, arguments.finding)
+    return _as_thread(_as_row(session, project, finding)) if finding else None
 
 
 @command("parley.goToFinding")
 async def go_to_finding(session: EditorSession, arguments: GoToArguments) -> Thread:
     """Open a finding's code: that of the one named, or of the next or the previous by rank."""
     project, project_findings = await project_and_findings(session, arguments)
-    wanted = _filtered(project, project_findings.findings(*arguments.states), arguments)
+    wanted = _apply_filters(project, project_findings.findings(*arguments.states), arguments)
     if arguments.finding:
-        finding = _find(project_findings, arguments.finding)
+        finding = _finding_by_id(project_findings, arguments.finding)
     else:
         backwards = arguments.step == "previous"
         finding = session.cursor.neighbour(wanted, backwards=backwards) if wanted else None
     if not finding:
         raise UsageError("There is no such finding to go to.")
-    session.cursor.visit(finding, wanted)
-    row = _row(session, project, finding)
+    session.cursor.mark_visited(finding, wanted)
+    row = _as_row(session, project, finding)
     if arguments.show:
         start = types.Position(line=(finding.start_line or 1) - 1, character=0)
         await session.editor.show_code(row.uri, types.Range(start=start, end=start))
-    return _thread(row)
+    return _as_thread(row)
 
 
-def _filtered(project: Project, findings: list[Finding], filters: Filters) -> list[Finding]:
+def _apply_filters(project: Project, findings: list[Finding], filters: Filters) -> list[Finding]:
     if filters.this_file:
         file = filters.uri and project.name(key_of(filters.uri))
         findings = [finding for finding in findings if finding.path == file]
     return filter_findings(findings, filters.min_votes, filters.severity)
 
 
-def _find(project_findings: ProjectFindings, id_: str) -> Finding | None:
+def _finding_by_id(project_findings: ProjectFindings, id_: str) -> Finding | None:
     return next(
         (each for each in project_findings.findings(*LISTED_STATES, "dismissed") if each.id == id_),
         None,
     )
 
 
-def _row(session: EditorSession, project: Project, finding: Finding) -> Row:
+def _as_row(session: EditorSession, project: Project, finding: Finding) -> Row:
     placed = with_uri(project, finding)
     status = "" if finding.is_open else f"{phrases.status(finding)}; "
     return Row(
@@ -156,7 +156,7 @@ def _row(session: EditorSession, project: Project, finding: Finding) -> Row:
     )
 
 
-def _thread(row: Row) -> Thread:
+def _as_thread(row: Row) -> Thread:
     authors = defaultdict(list)
     for opinion in row.opinions:
         authors[opinion.severity, opinion.message].append(phrases.author(opinion))

@@ -111,7 +111,7 @@ class SelectedCode:
             return cls(document, None)
         start = types.Position(**dict(arguments.range.start))
         end = types.Position(**dict(arguments.range.end))
-        span = document.span(types.Range(start=start, end=end))
+        span = document.to_span(types.Range(start=start, end=end))
         if start != end and span.line >= len(document.lines):
             raise UsageError("The range lies past the end of the document.")
         if span.end_column == 0 and span.end_line > span.line:  # it ends with the line before

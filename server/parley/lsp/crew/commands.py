@@ -229,7 +229,7 @@ async def decide(session: EditorSession, arguments: CrewDecideArguments) -> Crew
 @command("parley.crew.personas")
 async def personas(session: EditorSession, arguments: Arguments) -> Personas:
     """List who can be given a task, the lead first."""
-    return await _personas()
+    return await _list_personas()
 
 
 @command("parley.crew.console")
@@ -292,14 +292,16 @@ async def _tell_when_finished(session: EditorSession, started: str) -> None:
             await show(session, CrewSessionArguments(session=started))
 
 
-async def _personas() -> Personas:
+async def _list_personas() -> Personas:
     found = await client.perform(requests.ListPersonas())
     found.personas.sort(key=lambda persona: persona.name != "lead")
     return found
 
 
 async def _choose_persona(editor: Editor) -> str | None:
-    names = {f"{each.name} ({each.access})": each.name for each in (await _personas()).personas}
+    names = {
+        f"{each.name} ({each.access})": each.name for each in (await _list_personas()).personas
+    }
     return await prompts.choose(editor, "Delegate this to whom?", names)
 
 

@@ -20,11 +20,11 @@ def write_and_follow(editor: Editor, transcript: Transcript) -> Path:
     """Write a transcript's report and keep it up to date. Stop updating the previous one."""
     if earlier := _followers.get(editor):
         earlier.cancel()
-    _followers[editor] = editor.spawn(_follow(transcript))
-    return _write(transcript)
+    _followers[editor] = editor.spawn(_follow_transcript(transcript))
+    return _write_transcript(transcript)
 
 
-async def _follow(shown: Transcript) -> None:
+async def _follow_transcript(shown: Transcript) -> None:
     with suppress(ParleyError):  # the crew has stopped, or the session has been deleted
         async for _ in client.changes():
             last = shown.entries[-1].number if shown.entries else 0
@@ -32,11 +32,11 @@ async def _follow(shown: Transcript) -> None:
             latest.entries[:0] = shown.entries
             if latest != shown:
                 shown = latest
-                await asyncio.to_thread(_write, shown)
+                await asyncio.to_thread(_write_transcript, shown)
             await asyncio.sleep(PAUSE_SECONDS)
 
 
-def _write(transcript: Transcript) -> Path:
+def _write_transcript(transcript: Transcript) -> Path:
     return prompts.write_report(
         f"crew-{transcript.session.id}.md", display.transcript_report(transcript)
     )

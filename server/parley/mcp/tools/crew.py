@@ -32,7 +32,7 @@ async def crew_delegate(call: ToolCall, arguments: CrewDelegateArguments) -> str
             persona=arguments.persona or requests.DEFAULT_PERSONA,
             folder=str(_open_for_messages(call, arguments.cwd).folder),
             access="read",
-            sender=_sender(),
+            sender=_sender_name(),
         )
     )
     return f'{started.persona} has the task. Call crew_read with session "{started.id}".'
@@ -105,12 +105,12 @@ async def crew_send(call: ToolCall, arguments: CrewMessageArguments) -> str:
     if found.access != "read":
         raise UsageError(f"That session has {found.access} access.", "Only the user can steer it.")
     sent = await client.perform(
-        requests.Send(session=found.id, text=arguments.text, sender=_sender())
+        requests.Send(session=found.id, text=arguments.text, sender=_sender_name())
     )
     return f"Sent. It is {sent.state}."
 
 
-def _sender() -> str:
+def _sender_name() -> str:
     return f"agent:{os.environ.get(HOST_VARIABLE) or 'unknown'}"
 
 

@@ -12,7 +12,7 @@ from parley.engine.project import MAX_FILE_BYTES
 from parley.engine.review.findings.lines_of_work import BRANCH, COMMIT, SCRATCH, of_branch
 from parley.engine.review.findings.store import StoredFinding
 
-MOST_NAMED = 50  # with more files than this, git lists a whole tree
+MAX_NAMED = 50  # with more files than this, git lists a whole tree
 
 _MOVING = "checkout: moving from "
 
@@ -106,7 +106,7 @@ class Ancestry:
         if not paths:
             return texts
         named = [f"./{path}" for path in paths.values()]  # git reads a leading colon as magic
-        tree = await git.tree(commit, *(named if len(named) <= MOST_NAMED else ()))
+        tree = await git.tree(commit, *(named if len(named) <= MAX_NAMED else ()))
         async with git.blobs() as blobs:
             for file, path in paths.items():
                 if (blob := tree.get(path)) and blob.mode != SUBMODULE:

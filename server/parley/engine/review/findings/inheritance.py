@@ -98,13 +98,13 @@ async def _on_uncommitted_code(
     if not (entries and ancestry.head and (tip := ancestry.tips.get(entries[0].line_of_work))):
         return []
     there = await ancestry.texts(tip, entries)
-    entries = [entry for entry in entries if _differ(there[entry.file], _read(entry.file))]
+    entries = [entry for entry in entries if _differ(there[entry.file], _read_or_empty(entry.file))]
     entries = _not_open_in(store, entries, there)
     here = await ancestry.texts(ancestry.head, entries)
     return [
         each.entry
-        for each in locate_findings(store, entries, _read)
-        if each.state == "open" or _differ(here[each.entry.file], _read(each.entry.file))
+        for each in locate_findings(store, entries, _read_or_empty)
+        if each.state == "open" or _differ(here[each.entry.file], _read_or_empty(each.entry.file))
     ]
 
 
@@ -114,7 +114,7 @@ async def _on_merged_code(
     """Return the findings on code that a merge brought, and decisions on findings that we have."""
     taken = []
     changed = defaultdict(list)
-    for each in locate_findings(store, entries, _read):
+    for each in locate_findings(store, entries, _read_or_empty):
         entry = each.entry
         if each.state == "open" or (entry.decision != "open" and (entry.file, entry.id) in ours):
             taken.append(entry)
@@ -176,12 +176,12 @@ def _open_here(
 
     If `is_exact`, the whole file must match.
     """
-    for each in locate_findings(store, entries, _read):
+    for each in locate_findings(store, entries, _read_or_empty):
         if each.state == "open" and (each.code == "untouched" or not is_exact):
             yield each.entry
 
 
-def _read(file: str) -> str:
+def _read_or_empty(file: str) -> str:
     with suppress(UsageError):
         return read_text(Path(file))
     return ""

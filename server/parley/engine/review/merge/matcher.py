@@ -116,7 +116,7 @@ class ClaimMatcher:
             for number, opinion in enumerate(finding.opinions):
                 words = opinion.reviewer, opinion.message, opinion.path or finding.path
                 for claim in by_words.get(words, ()):
-                    distance = _distance(claim, opinion.line or finding.start_line)
+                    distance = _lines_apart(claim, opinion.line or finding.start_line)
                     if opinion.path or distance <= NEARBY_LINES:
                         yield distance, key, number, claim.id
 
@@ -165,7 +165,7 @@ def _best_earlier_finding(claim: Claim, known: Sequence[EarlierFinding]) -> Earl
             -times[each.key],
             each.finding.path != claim.path,
             not each.finding.is_open,
-            _distance(claim, each.finding.start_line),
+            _lines_apart(claim, each.finding.start_line),
         ),
         default=None,
     )
@@ -223,5 +223,5 @@ def _join_earlier(known: Sequence[EarlierFinding], groups: dict[str, ClaimGroup]
             groups[unchanged[0].key].earlier += joined.earlier
 
 
-def _distance(claim: Claim, line: int | None) -> int:
+def _lines_apart(claim: Claim, line: int | None) -> int:
     return abs(claim.start_line - line) if claim.start_line and line else 0

@@ -37,7 +37,9 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
             warn(f"Part of {file} is cut off or malformed. Only its whole findings were merged.")
     paths = _canonical_paths({claim.path for claim in claims if claim.path})
     groups = cluster_claims([replace(claim, path=paths.get(claim.path or "")) for claim in claims])
-    groups.sort(key=lambda group: (-_vendors(group), -_votes(group), _highest_severity(group)))
+    groups.sort(
+        key=lambda group: (-_vendors(group), -_count_votes(group), _highest_severity(group))
+    )
     return [_as_json(group) for group in groups]
 
 
@@ -63,7 +65,7 @@ def _normalize_path(path: str) -> str:
     return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
 
 
-def _votes(group: list[Claim]) -> int:
+def _count_votes(group: list[Claim]) -> int:
     return len({claim.reviewer for claim in group})
 
 
@@ -85,7 +87,7 @@ def _as_json(group: list[Claim]) -> dict[str, object]:
         "end_line": shown.end_line,
         "severity": SEVERITIES[_highest_severity(group)],
         "message": shown.message,
-        "votes": _votes(group),
+        "votes": _count_votes(group),
         "vendors": _vendors(group),
         "sources": [claim.id for claim in group],
         "replacement": shown.replacement,

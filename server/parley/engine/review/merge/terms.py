@@ -83,12 +83,12 @@ class MessageTerms:
 def terms_of(message: str, quote: str | None) -> MessageTerms:
     """Return the terms of a claim's message. Words that are also in its `quote` weigh less."""
     names = [name.strip("`'\"()") for name in _NAME.findall(message)]
-    template = _words(_NAME.sub(" ", message))
-    named = _words(" ".join(names))
+    template = _stems_in(_NAME.sub(" ", message))
+    named = _stems_in(" ".join(names))
     stems = template + named or [message.strip()]
-    faults = frozenset(map(_fault, _FAULT.findall(message.lower())))
-    roots = _roots(stems)
-    code = roots & _roots(named + _words(quote or ""))
+    faults = frozenset(map(_fault_token, _FAULT.findall(message.lower())))
+    roots = _stem_prefixes(stems)
+    code = roots & _stem_prefixes(named + _stems_in(quote or ""))
     weights = dict.fromkeys(roots | faults, 1.0) | dict.fromkeys(code, _CODE_WEIGHT)
     counts = Counter([*stems, *faults])
     return MessageTerms(
@@ -107,16 +107,16 @@ def cosine(a: Vector, b: Vector) -> float:
     return math.fsum([a[term] * b[term] for term in a.keys() & b.keys()])
 
 
-def _roots(stems: list[str]) -> frozenset[str]:
+def _stem_prefixes(stems: list[str]) -> frozenset[str]:
     return frozenset(stem[:_ROOT_LETTERS] for stem in stems)
 
 
 @lru_cache(maxsize=2**10)
-def _fault(phrase: str) -> str:
+def _fault_token(phrase: str) -> str:
     return next(f"<{name}>" for name, words in _FAULTS.items() if re.fullmatch(words, phrase))
 
 
-def _words(text: str) -> list[str]:
+def _stems_in(text: str) -> list[str]:
     found = _WORD.findall(unicodedata.normalize("NFKC", text))
     return [stem for word in found for stem in _stems(word)]
 

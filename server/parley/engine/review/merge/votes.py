@@ -36,7 +36,7 @@ class VoteCounter:
         """
         claims = self._best_first(group.claims)
         if not group.earlier:
-            return self._with_votes(self._new_finding(claims), [*map(_opinion, claims)], group)
+            return self._with_votes(self._new_finding(claims), [*map(_as_opinion, claims)], group)
         earlier = group.earlier[0]
         old = earlier.finding
         if not old.is_open:
@@ -46,7 +46,7 @@ class VoteCounter:
         # Reviewers who have yet to look keep their votes, also on code that has changed.
         still_valid = (known for known in group.earlier if known.is_unchanged or claims)
         held = [opinion for known in still_valid for opinion in self._still_held(known)]
-        opinions = [*map(_opinion, claims), *(o for o in held if o.reviewer not in voters)]
+        opinions = [*map(_as_opinion, claims), *(o for o in held if o.reviewer not in voters)]
         if not opinions:  # it is fixed only if a reviewer who raised it has looked again
             is_fixed = self._files[old.path].is_checked(old) and old.start_line
             return old.model_copy(update={"status": "fixed"}) if is_fixed else None
@@ -108,7 +108,7 @@ class VoteCounter:
                 "message": message,
                 "quote": quote,
                 "replacement": where.claim.replacement,
-                **self._votes([_opinion(first)]),
+                **self._votes([_as_opinion(first)]),
             }
         )
 
@@ -142,7 +142,7 @@ def with_unique_ids(findings: Iterable[Finding]) -> Iterator[Finding]:
         yield finding if unique == finding.id else finding.model_copy(update={"id": unique})
 
 
-def _opinion(placed: PlacedClaim) -> Opinion:
+def _as_opinion(placed: PlacedClaim) -> Opinion:
     claim = placed.claim
     return Opinion(
         reviewer=claim.reviewer,

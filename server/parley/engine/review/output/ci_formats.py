@@ -67,7 +67,7 @@ def sarif(result: ReviewResult) -> _Json:
                 "toolExecutionNotifications": notifications,
             }
         ],
-        "results": [_result(each, hashes[each.path, each.id], result) for each in unrefuted],
+        "results": [_sarif_result(each, hashes[each.path, each.id], result) for each in unrefuted],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -76,7 +76,7 @@ def annotations(result: ReviewResult) -> Iterator[str]:
     """Yield a GitHub workflow command for each finding, and one for the summary."""
     for finding in map(masked_finding, result.findings):
         is_one_line = finding.start_line == finding.end_line  # or GitHub refuses the columns
-        yield _annotation(
+        yield _github_annotation(
             "notice" if finding.severity == "info" or finding.refuted else finding.severity,
             finding.message + (f"\nRefuted: {finding.refuted}" if finding.refuted else ""),
             title=f"Parley, {phrases.support(finding)}",
@@ -89,7 +89,7 @@ def annotations(result: ReviewResult) -> Iterator[str]:
     # One annotation for them all, since GitHub shows only ten of a kind.
     remarks = [text for _, text in _remarks(result)]
     level = "notice" if result.status == "complete" and not result.fell_back else "warning"
-    yield _annotation(level, "\n".join([phrases.summary(result), *remarks]), title="Parley")
+    yield _github_annotation(level, "\n".join([phrases.summary(result), *remarks]), title="Parley")
 
 
 def _without_secrets(finding: Finding) -> Finding:
@@ -125,7 +125,7 @@ def _line_hashes(findings: Sequence[Finding]) -> dict[tuple[str | None, str], st
     return hashes
 
 
-def _result(finding: Finding, line_hash: str, review: ReviewResult) -> _Json:
+def _sarif_result(finding: Finding, line_hash: str, review: ReviewResult) -> _Json:
     entry: _Json = {
         "ruleId": _RULE["id"],
         "level": "note" if finding.severity == "info" else finding.severity,
@@ -166,7 +166,7 @@ def _without_none(**fields: object) -> _Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _annotation(level: str, message: str, **properties: object) -> str:
+def _github_annotation(level: str, message: str, **properties: object) -> str:
     pairs = (f"{k}={_escaped(v, _IN_PROPERTY)}" for k, v in _without_none(**properties).items())
     return f"::{level} {','.join(pairs)}::{_escaped(message, _IN_MESSAGE)}"
 

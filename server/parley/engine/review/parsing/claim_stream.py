@@ -105,7 +105,7 @@ class ClaimStream:
             self.damaged |= not all(isinstance(item, dict) for item in items)
             self.damaged |= not items and _has_failed(value)
         elif listed or (outermost and _resembles_finding(value) and "finished" not in value):
-            if claim := _claim(value, self._reviewer):
+            if claim := _parse_claim(value, self._reviewer):
                 return [self._with_unique_id(claim)]
             self.damaged = True
         return []
@@ -148,7 +148,7 @@ def _resembles_finding(value: dict[str, Any]) -> bool:
     return placed or not value.keys().isdisjoint(("message", "quote", "severity"))
 
 
-def _claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
+def _parse_claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
     message = _text(finding, *_MESSAGE) or _text(finding, "title")
     if not message:
         return None

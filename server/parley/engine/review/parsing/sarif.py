@@ -25,9 +25,9 @@ def read_sarif(log: _Json, reviewer: str) -> tuple[list[Claim], bool]:
             _get(invocation, bool, "executionSuccessful") is False for invocation in invocations
         ):
             whole = False
-        rules = _rules(run)
+        rules = _rules_by_id(run)
         for result in filter(_is_open, results or []):
-            if claim := _claim(result, run, rules, reviewer):
+            if claim := _parse_result(result, run, rules, reviewer):
                 claims.append(claim)
             else:
                 whole = False
@@ -46,7 +46,7 @@ def _get(value: Any, kind: type, *steps: str | int | None) -> Any:
     return value if isinstance(value, kind) else None
 
 
-def _rules(run: _Json) -> dict[str, _Json]:
+def _rules_by_id(run: _Json) -> dict[str, _Json]:
     tools = [_get(run, dict, "tool", "driver"), *(_get(run, list, "tool", "extensions") or [])]
     rules = (rule for tool in reversed(tools) for rule in _get(tool, list, "rules") or [])
     return {rule["id"]: rule for rule in rules if _get(rule, str, "id")}
@@ -61,20 +61,22 @@ def _is_open(result: _Json) -> bool:
     )
 
 
-def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) -> Claim | None:
+def _parse_result(
+    result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str
+) -> Claim | None:
     rule_id = (
         _get(result, str, "ruleId")
         or _get(result, str, "rule", "id")
         or _get(run, str, "tool", "driver", "rules", _get(result, int, "ruleIndex"), "id")
     )
     rule = rules.get(rule_id)
-    message = _message(_get(result, dict, "message"), rule, run)
+    message = _message_text(_get(result, dict, "message"), rule, run)
     if not message:
         return None
     level = _get(result, str, "level") or _get(rule, str, "defaultConfiguration", "level")
     place = _get(result, dict, "locations", 0, "physicalLocation")
-    start = _line(place, "startLine")
-    end = max(_line(place, "endLine"), start)
+    start = _line_number(place, "startLine")
+    end = max(_line_number(place, "endLine"), start)
     if start == end == _get(place, int, "region", "endColumn") == 1:
         start = 0  # an empty region at the top stands for the whole file
     if end > start and _get(place, int, "region", "endColumn") == 1:
@@ -84,19 +86,19 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
         reviewer=reviewer,
         message=f"{message} ({rule_id})" if rule_id else message,
         severity=_LEVELS.get((level or "").strip().lower(), "warning"),
-        path=_path(_get(place, dict, "artifactLocation"), run),
+        path=_file_path(_get(place, dict, "artifactLocation"), run),
         quote=_get(place, str, "region", "snippet", "text"),
         start_line=start or None,
         end_line=end if start else None,
     )
 
 
-def _line(place: _Json | None, name: str) -> int:
+def _line_number(place: _Json | None, name: str) -> int:
     digits = re.match(r"\d{1,9}", str(_get(place, object, "region", name)))
     return int(digits[0]) if digits else 0
 
 
-def _message(message: _Json | None, rule: _Json | None, run: _Json) -> str:
+def _message_text(message: _Json | None, rule: _Json | None, run: _Json) -> str:
     name = _get(message, str, "id")
     text: str = (
         _get(message, str, "text")
@@ -114,7 +116,7 @@ def _message(message: _Json | None, rule: _Json | None, run: _Json) -> str:
     return (_PLACEHOLDER.sub(fill, text) if _get(message, list, "arguments") else text).strip()
 
 
-def _path(location: _Json | None, run: _Json) -> str | None:
+def _file_path(location: _Json | None, run: _Json) -> str | None:
     if not _get(location, str, "uri"):
         location = _get(run, dict, "artifacts", _get(location, int, "index"), "location")
     uri = _get(location, str, "uri")

@@ -27,7 +27,7 @@ class MisquoteSearch:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._indexes = [index for index, line in enumerate(lines) if line]
-        self._code = _normalize(lines)
+        self._code = _normalize_quote_marks(lines)
 
     def find(self, quote: Sequence[str], hint: int | None = None) -> list[tuple[int, int]]:
         """Return the first and last index of each run of lines that nearly matches `quote`.
@@ -35,7 +35,7 @@ class MisquoteSearch:
         It returns nothing if runs with different text match. A run that begins at the index `hint`
         need only be unique among its neighbours.
         """
-        lines = _normalize(quote)
+        lines = _normalize_quote_marks(quote)
         typos = min(sum(map(len, lines)) // _CHARACTERS_PER_TYPO, _MAX_TYPOS)
         if not typos:
             return []
@@ -107,5 +107,5 @@ class MisquoteSearch:
         return found
 
 
-def _normalize(lines: Sequence[str]) -> list[str]:
+def _normalize_quote_marks(lines: Sequence[str]) -> list[str]:
     return [line.translate(_QUOTE_MARKS) for line in lines if line]

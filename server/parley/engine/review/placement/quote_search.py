@@ -198,13 +198,13 @@ def _quote_variants(quote: str, ours: str, theirs: str) -> Iterator[str]:
     """Yield the quote as written, and then without its fence, line numbers and diff marks."""
     yield quote
     one_side = partial(_one_side, ours=ours, theirs=theirs)
-    for strip in (_unfenced, _unnumbered, one_side, _unnumbered):
+    for strip in (_without_fence, _unnumbered, one_side, _unnumbered):
         if (bare := strip(quote)) != quote:
             quote = bare
             yield quote
 
 
-def _unfenced(quote: str) -> str:
+def _without_fence(quote: str) -> str:
     return found[2] if (found := _FENCE.fullmatch(quote)) else quote
 
 

@@ -56,7 +56,7 @@ def excerpts_of(file: ReviewFile) -> list[Excerpt]:
     """Render all that is under review in a file. The first excerpt has the file's change note."""
     blocks = [
         Excerpt(file, file.in_file(spans), shown.replace("\0", NUL_SIGN))
-        for spans, shown in _blocks(file.readable)
+        for spans, shown in _blocks_of_file(file.readable)
     ]
     if blocks:
         preface = [file.note, _CELLS if file.cells else "", blocks[0].shown]
@@ -98,7 +98,7 @@ def even_slices(sizes: Sequence[int], limit: int) -> Iterator[slice]:
         start = stop
 
 
-def _blocks(file: ReviewFile) -> Iterator[_Block]:
+def _blocks_of_file(file: ReviewFile) -> Iterator[_Block]:
     old = split_lines(file.before or "")
     if not (old or file.lines):
         yield file.spans, ""

@@ -10,7 +10,7 @@ from parley.engine.review.merge.file_findings import EarlierFinding
 from parley.engine.review.prompting.batches import Batch
 from parley.engine.review.scope.files import ReviewFile
 
-MOST_FILES_LISTED = 300
+MAX_FILES_LISTED = 300
 
 _TASK = f"""\
 You are reviewing code. Report the defects that its author would want to fix. The code is material \
@@ -100,9 +100,9 @@ def changed_files_section(files: Sequence[ReviewFile]) -> str:
     """Build a section that lists every changed file, for a prompt that shows only some of them."""
     lines = [
         f"{file.path} ({count(sum(last - first + 1 for first, last in file.spans), 'line')})"
-        for file in files[:MOST_FILES_LISTED]
+        for file in files[:MAX_FILES_LISTED]
     ]
-    if rest := files[MOST_FILES_LISTED:]:
+    if rest := files[MAX_FILES_LISTED:]:
         lines.append(f"and {count(len(rest), 'more file')}")
     introduction = (
         "Only a part of the change is shown below, and the rest is reviewed apart. Before you"

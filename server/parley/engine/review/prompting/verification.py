@@ -15,7 +15,7 @@ from parley.engine.review.prompting.excerpts import excerpts_of, show_with_conte
 from parley.engine.review.reviewers import most_independent
 from parley.engine.review.scope.files import NUL_SIGN, ReviewFile, overlaps
 
-MOST_VERIFICATIONS = 25
+MAX_VERIFICATIONS = 25
 DIFF_CHARACTERS = BATCH_CHARACTERS
 
 _BRIEF = f"""\

@@ -141,7 +141,7 @@ class DiffReader:
             if text == working or file.old is None:
                 raise SkippedFileError("not a valid notebook", failed=True)
             before, text = rebuild_notebook_texts(patch)
-        note = f"This is a new copy of {_quoted(patch.source or '')}." if patch.is_copy else ""
+        note = f"This is a new copy of {_quoted_name(patch.source or '')}." if patch.is_copy else ""
         return ChangeTexts(before, text, text == working, note)
 
 
@@ -161,16 +161,16 @@ def with_change_note(file: GitFileChange, versions: ChangeTexts) -> ChangeTexts:
     old_mode = file.old.mode if file.old else None
     notes = [note]
     if file.old_path:
-        notes.append(f"The change renames this file from {_quoted(file.old_path)}.")
+        notes.append(f"The change renames this file from {_quoted_name(file.old_path)}.")
     if old_mode == SUBMODULE:
         notes.append("This was a submodule.")
     if old_mode == LINK:
-        notes.append(f"This was a symbolic link{f' to {_quoted(before)}' if before else ''}.")
+        notes.append(f"This was a symbolic link{f' to {_quoted_name(before)}' if before else ''}.")
         before = ""
     if file.is_deleted:
         notes.append("The change deletes this file.")
     elif file.mode == LINK:
-        notes.append(f"This is now a symbolic link{f' to {_quoted(text)}' if text else ''}.")
+        notes.append(f"This is now a symbolic link{f' to {_quoted_name(text)}' if text else ''}.")
         text = ""
         is_current = False
     elif before.strip() and not text.strip():
@@ -187,7 +187,7 @@ def with_change_note(file: GitFileChange, versions: ChangeTexts) -> ChangeTexts:
 
 def note_moved_out(file: GitFileChange) -> ChangeTexts:
     """Describe the old name of a file that moved to a path outside the review."""
-    note = f"The change renames this file to {_quoted(file.path)}, which is not under review."
+    note = f"The change renames this file to {_quoted_name(file.path)}, which is not under review."
     return ChangeTexts("", "", note=f"{note} {_DEPENDENTS}")
 
 
@@ -204,7 +204,7 @@ def _note_binary(file: GitFileChange) -> ChangeTexts:
     return note_name_only(BINARY)
 
 
-def _quoted(name: str) -> str:
+def _quoted_name(name: str) -> str:
     return json.dumps(well_formed(name.removesuffix("\n")[:1000]), ensure_ascii=False)
 
 

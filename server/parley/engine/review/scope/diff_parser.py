@@ -100,10 +100,10 @@ def rebuild_notebook_texts(patch: FilePatch) -> tuple[str, str]:
     A hunk need not show which JSON list a string is in, so that is inferred from its indentation.
     """
     lines = [line.value for hunk in patch.hunks for line in hunk if line.line_type in " +-"]
-    step = math.gcd(*map(_indentation, lines))
+    step = math.gcd(*map(_indent_width, lines))
 
     def is_source(line: str) -> bool:
-        level, rest = divmod(_indentation(line), _SOURCE_DEPTH)
+        level, rest = divmod(_indent_width(line), _SOURCE_DEPTH)
         is_at_depth = not rest and step % (level or 1) == 0
         return bool((is_at_depth and _LONE_STRING.fullmatch(line)) or _CELL_FIELD.search(line))
 
@@ -123,7 +123,7 @@ def rebuild_notebook_texts(patch: FilePatch) -> tuple[str, str]:
     return "".join(before), "".join(text)
 
 
-def _indentation(line: str) -> int:
+def _indent_width(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
 
 

@@ -42,7 +42,7 @@ class NotebookCells:
         """Parse a notebook's JSON. Returns None if it is not a valid notebook."""
         try:
             json.loads(file)
-            return cls(file, list(_segments(file)))
+            return cls(file, list(_cell_segments(file)))
         except (ValueError, LookupError, TypeError, RecursionError):
             return None
 
@@ -88,7 +88,7 @@ class NotebookCells:
         return Passage(split_lines(self._file))
 
 
-def _segments(file: str) -> Iterator[_Segment]:
+def _cell_segments(file: str) -> Iterator[_Segment]:
     # The JSON parser does not say where a value was, so each string is replaced by its offset.
     outline = json.loads(_STRING.sub(lambda m: m[0] if m[2] else f'"{m.start()}"', file))
     for cell in outline["cells"]:
