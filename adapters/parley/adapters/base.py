@@ -38,7 +38,7 @@ FailureKind = Literal[
     "refused",  # Parley would not start it as asked
 ]
 
-HOSTED_TURNS_AT_ONCE = 8  # at once, for an agent whose model runs in a data centre
+HOSTED_TURNS_AT_ONCE = 8  # for an agent whose model runs in a data centre
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class ToolAction:
 
 
 class PermissionDecision(NamedTuple):
-    """Whether a tool call is allowed, and why not."""
+    """Whether a tool call is allowed and, if it is not, why."""
 
     allowed: bool
     reason: str = ""  # for the agent, where it can be told

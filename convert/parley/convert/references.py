@@ -261,7 +261,7 @@ class ReferenceIndex:
                     yield from file(mention.written, mention.start + 1, "sure", path)
 
     def _may_be_made_up(self, item: Item, reference: Reference, suggestion: str | None) -> bool:
-        """Whether a dead mention may be an example, or name what is not this pack's to have."""
+        """Whether a dead reference may be an example, or may name something outside this pack."""
         text = item.text
         start = reference.start
         line = text[text.rfind("\n", 0, start) + 1 : start]

@@ -33,7 +33,7 @@ def on_ending_signal(
 
 @contextmanager
 def signals_deferred() -> Iterator[None]:
-    """Defer any signal to end until the block is done."""
+    """Hold back the signals that would end the process until the block is done."""
     held: list[int] = []
     before = {}
     if threading.current_thread() is threading.main_thread():  # no other may set a handler

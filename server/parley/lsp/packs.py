@@ -25,7 +25,7 @@ POLL_SECONDS = 1  # no editor tells of every file that another program makes or 
 TRIGGERS = ["/"]
 
 logger = logging.getLogger(__name__)
-Key = tuple[Path, str]  # a pack's folder, and whose it is
+Key = tuple[Path, str]  # a pack's folder, and the agent that it is for
 
 
 class PackFeatures:

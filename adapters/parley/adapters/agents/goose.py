@@ -9,7 +9,7 @@ from parley.adapters.json_values import Json, object_at
 from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
 
-# It ends the turn as usual after these, each of which comes in one piece.
+# goose reports these errors as a single piece of reply text, and then ends the turn as usual.
 _ERROR_TEXT = (
     r"Ran into this error[^:]{0,40}: (.*?)\.*(?:\n\nPlease (?:retry|try again).*)?"
     r"|(.*?)\s*(?:Please|, then) resend your message to (?:continue|try again)\."

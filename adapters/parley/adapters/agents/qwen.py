@@ -33,7 +33,7 @@ _SETTINGS: Json = {
     "ui": {"enableFollowupSuggestions": False},
     "experimental": {"emitToolUseSummaries": False},
 }
-# It makes seven requests whatever it is told, and only its API libraries' logs show them.
+# It tries a rate-limited request seven times, and only its API libraries' logs show that.
 _LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
 _LOG_PATTERNS: LogPatterns = {"failed with status 429": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")

@@ -299,7 +299,7 @@ class WritePlan:
 
 
 def _has_same_server(contents: Container, output: Output) -> bool:
-    """Whether the user has set up this very server, if only with switches of their own."""
+    """Whether the user already has this MCP server, ignoring their own switches and approvals."""
     if not (isinstance(contents, SettingsContainer) and isinstance(output, SettingOutput)):
         return False
     theirs = contents.at(output.keys)

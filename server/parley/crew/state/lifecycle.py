@@ -190,7 +190,7 @@ def delete(db: Connection, row: SessionRow) -> None:
         raise UsageError(f"{rows.label(row)} is part of a tree.", f"Delete {row.root}.")
     if has_pending_work(db, row.id):
         raise UsageError(f"{rows.label(row)} has work pending.", "Stop it first.")
-    # A channel's ids stay: they are its conversation's, and it may deliver a message again.
+    # The ids of messages from a channel are kept, as the channel may deliver one again.
     tree = select(sessions.c.id).filter_by(root=row.id)
     db.execute(received_messages.delete().where(received_messages.c.thread.in_(tree)))
     db.execute(sessions.delete().where(sessions.c.root == row.id))

@@ -28,7 +28,7 @@ _SETTINGS = (
     "gc.autoDetach=false",  # git's children are ended with it
 )
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_CONFLICTS = range(128)  # what merge-file exits with, unless it fails
+_CONFLICTS = range(128)  # merge-file exits with its number of conflicts, or higher if it fails
 
 
 class WikiRepository(Git):
@@ -78,7 +78,7 @@ class WikiRepository(Git):
             for file, text in zip(files, (ours, base, theirs), strict=True):
                 file.write_bytes(text.encode())
             command = ("merge-file", "--stdout", *map(str, files))
-            # With no clash to settle, it makes no difference whose side is taken.
+            # The two merges are equal only if there is no conflict for --ours to settle.
             merged = await self.run(*command, "--ours")
             return merged.decode() if merged == await self.run(*command, ok=_CONFLICTS) else None
 

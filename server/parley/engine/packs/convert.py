@@ -37,7 +37,8 @@ class ConvertRequest(CheckRequest):
 
     to: list[str] = Field(
         [],
-        description="The agents to write for. None means the settings', the lock file's, or all.",
+        description="The agents to write for. If empty: those in the settings, or else those in"
+        " the lock file, or else all.",
     )
     hooks: bool = Field(False, description="Convert hooks too. They run code.")
     permissions: bool = Field(False, description="Convert permissions too. They grant rights.")

@@ -165,5 +165,5 @@ def _without_triggers(text: str) -> str:
 
 
 def _escaped(prose: str) -> str:
-    """Escape Markdown as `literal` does, but keep the spaces next to a span of code."""
+    """Escape Markdown as `escape_markdown` does, but keep the spaces next to a span of code."""
     return " ".join(map(escape_markdown, prose.split(" ")))

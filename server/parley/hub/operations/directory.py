@@ -36,7 +36,7 @@ async def register(client: HubClient, request: requests.RegisterCard) -> PeerLis
 
 
 async def publish_own_card(client: HubClient) -> None:
-    """Publish an agent's first card. It is only saved if this would start a new local hub."""
+    """Save an agent's first card, and publish it unless that would start a new local hub."""
     if save_own_card(client.store) and not address.would_start_new_hub():
         await publish_saved_cards()
 
@@ -69,7 +69,7 @@ def own_card(store: IdentityStore) -> requests.RegisterCard | None:
 
 
 def _saved_card_name() -> str:
-    """Return the fact that holds an agent's card for the configured hub.
+    """Return the name of the fact that holds an agent's card for the configured hub.
 
     A team's hub can take the local hub's address, and must not get the cards saved for that one.
     """

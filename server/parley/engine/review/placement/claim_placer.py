@@ -32,7 +32,7 @@ class ClaimPlacer:
     """Places claims in one file, which is under review or which a reviewer chose to read."""
 
     def __init__(self, file: ReviewFile) -> None:
-        self._subject = file
+        self._file = file
 
     @classmethod
     def outside(cls, path: str | None, text: str) -> Self:
@@ -50,7 +50,7 @@ class ClaimPlacer:
         is_masked = MARK in f"{claim.quote}{claim.replacement}"
         span, replacement = self._find_masked(claim) if is_masked else self._find(claim)
         start, end = (span.line + 1, span.end_line + 1) if span else (None, None)
-        placed = replace(claim, path=self._subject.path or None, start_line=start, end_line=end)
+        placed = replace(claim, path=self._file.path or None, start_line=start, end_line=end)
         return PlacedClaim(replace(placed, replacement=replacement), span)
 
     def _find_masked(self, claim: Claim) -> _Found:
@@ -60,7 +60,7 @@ class ClaimPlacer:
         return self._find(claim)[0], None  # the reviewer has read the secret in the file itself
 
     def _find(self, claim: Claim) -> _Found:
-        file = self._subject
+        file = self._file
         if file.cells and (found := self._in_cells(claim, file.cells))[0]:
             return found
         if not file.lines:
@@ -76,7 +76,7 @@ class ClaimPlacer:
         return None, None
 
     def _by_quote(self, claim: Claim, quote: str) -> _Found:
-        file = self._subject
+        file = self._file
         hint = claim.start_line
         quote = quote.replace("\0", NUL_SIGN)
         found = self._search.find(quote, hint=hint, within=file.spans)
@@ -94,7 +94,7 @@ class ClaimPlacer:
         if not (found and found.verbatim):
             return False
         is_at_hint = hint is not None and found.start_line <= hint <= found.end_line
-        return is_at_hint or self._subject.covers(found.start_line, found.end_line)
+        return is_at_hint or self._file.covers(found.start_line, found.end_line)
 
     def _find_removed(self, quote: str, hint: int | None, rival: QuoteMatch | None) -> Span | None:
         """Find the quote among the removed lines, and return the line that is there now.
@@ -112,9 +112,9 @@ class ClaimPlacer:
             return None
         for edit in removals:
             if edit.old.start < old_match.end_line and old_match.start_line <= edit.old.stop:
-                first, last = lines_of_edit(edit, len(self._subject.lines))
+                first, last = lines_of_edit(edit, len(self._file.lines))
                 line = min(first + max(old_match.start_line - 1 - edit.old.start, 0), last)
-                return whole_lines(self._subject.lines, line - 1, line - 1)
+                return whole_lines(self._file.lines, line - 1, line - 1)
         return None
 
     def _in_cells(self, claim: Claim, cells: NotebookCells) -> _Found:
@@ -122,7 +122,7 @@ class ClaimPlacer:
         span, replacement = self._cell_placer._find(claim)
         if span is None:
             return None, None
-        lines = self._subject.readable.lines
+        lines = self._file.readable.lines
         start = sum(map(len, lines[: span.line])) + span.column
         end = start + len(span.text(lines))
         escaped = None if replacement is None else cells.escaped(replacement, start, end)
@@ -130,7 +130,7 @@ class ClaimPlacer:
 
     @cached_property
     def _masked(self) -> MaskedFile:
-        return MaskedFile(self._subject)
+        return MaskedFile(self._file)
 
     @cached_property
     def _masked_placer(self) -> ClaimPlacer:
@@ -138,21 +138,21 @@ class ClaimPlacer:
 
     @cached_property
     def _cell_placer(self) -> ClaimPlacer:
-        return ClaimPlacer(self._subject.readable)
+        return ClaimPlacer(self._file.readable)
 
     @cached_property
     def _search(self) -> QuoteSearch:
-        return QuoteSearch(self._subject.text.replace("\0", NUL_SIGN))
+        return QuoteSearch(self._file.text.replace("\0", NUL_SIGN))
 
     @cached_property
     def _old_search(self) -> QuoteSearch:
-        return QuoteSearch((self._subject.before or "").replace("\0", NUL_SIGN), is_old=True)
+        return QuoteSearch((self._file.before or "").replace("\0", NUL_SIGN), is_old=True)
 
     @cached_property
     def _edits(self) -> list[LineEdit]:
-        before = self._subject.before
-        return TextChange(split_lines(before), self._subject.lines).edits() if before else []
+        before = self._file.before
+        return TextChange(split_lines(before), self._file.lines).edits() if before else []
 
     @cached_property
     def _passage(self) -> Passage:
-        return Passage(self._subject.lines)
+        return Passage(self._file.lines)
