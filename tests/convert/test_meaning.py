@@ -412,11 +412,14 @@ def test_a_subfolders_personal_instructions_are_named_and_not_copied(project):
     [
         ("[b][1]\n\n[1]: b.md#top", "[1]: docs/b.md#top"),
         ("[b](<b c.md>)", "[b](<docs/b%20c.md>)"),
+        ("(See [c](<(shop)/é.md>).)", "(See [c](<docs/(shop)/é.md>).)"),
+        ("(See [c]((shop)/é.md).)", "(See [c](docs/(shop)/é.md).)"),
         ("[^1]: b.md has more.", "[^1]: b.md has more."),
     ],
 )
 def test_a_link_in_each_form(project, link, wanted):
     files = {"CLAUDE.md": "@docs/a.md", "docs/a.md": link, "docs/b.md": "", "docs/b c.md": ""}
+    files["docs/(shop)/é.md"] = ""
     run(lay(project, files), "codex")
     assert wanted in text(project, "AGENTS.md")
 

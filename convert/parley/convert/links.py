@@ -7,11 +7,13 @@ from urllib.parse import quote, unquote
 from parley.convert.markup import without_code
 from parley.convert.tree import FileTree
 
-# It follows `](`, or `]:` in a definition. Between angle brackets it can have spaces.
+# It follows `](`, or `]:` in a definition. Between angle brackets it can have spaces, and
+# anywhere it can have brackets that pair up, as in `app/(shop)/page.tsx`.
 _TARGET = re.compile(
     r"(?m)(?:\]\(|^ {0,3}\[[^\[\]\n^]+\]: *)<?(?![a-z]+:|[#/~<$])"
-    r"((?<=<)[^<>\n#?]+|[^\s()#?]+)"
+    r"((?<=<)[^<>\n#?]+|(?:[^\s()#?]|\([^\s()#?]*\))+)"
 )
+_NEEDS_ESCAPE = re.compile(r"[\s%#?<>]")
 
 
 def rebase_links(tree: FileTree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
@@ -25,6 +27,7 @@ def rebase_links(tree: FileTree, text: str, path: str, folder: str, *, moves_too
         target = tree.path_beside(path, unquote(link[1]))
         stays = moves_too and f"{target}/".startswith(f"{moves_too}/")
         if not stays and tree.real_path(target) is not None and tree.exists(target):
-            moved = quote(relpath(f"/{target}", f"/{folder}"))
+            moved = relpath(f"/{target}", f"/{folder}")
+            moved = _NEEDS_ESCAPE.sub(lambda match: quote(match[0]), moved)
             text = text[: link.start(1)] + moved + text[link.end(1) :]
     return text
