@@ -135,6 +135,18 @@ SAID = {
         ],
         ["user: One?", NOT_ANSWERED, "user: Two?", NOT_ANSWERED],
     ),
+    "gemini-on-a-terminal": (
+        [
+            gemini_user("a", "One?"),
+            {"id": "b", "type": "info", "content": "Request cancelled."},
+            {"$rewindTo": "a"},
+            gemini_user("c", "Two?"),
+            {"$rewindTo": "c"},
+            {"id": "d", "type": "error", "content": "[API Error: 400]"},
+            {"id": "e", "type": "info", "content": "This request failed."},
+        ],
+        ["user: One?", f"stop: {INTERRUPTED}", "user: Two?", "stop: [API Error: 400]"],
+    ),
     "qwen-summary": (
         qwen_compression(f"{SNAPSHOT}\n\nResume the prior task using the summary above. Go on."),
         [f"summary: {SNAPSHOT}"],

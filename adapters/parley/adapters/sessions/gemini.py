@@ -106,8 +106,8 @@ class GeminiStore(JsonlStore):
     def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         """Yield the last form of each message. Gemini writes one again each time it changes.
 
-        When a request fails, Gemini removes its prompt at once. Such a prompt is kept, followed by
-        the record that removed it, which may be the only sign of the failure.
+        When a request fails or is cancelled, Gemini removes its prompt at once. Such a prompt is
+        kept, followed by the notice that says why, or else by the record that removed it.
         """
         done: set[str] = set()
         rewound_to = None
@@ -125,12 +125,15 @@ class GeminiStore(JsonlStore):
                     yield start, record
                     return
                 case {"id": str(message)}:
+                    is_notice = record.get("type") in ("info", "error")
                     if not rewound_to and message not in done:
                         yield start, record
+                    elif removal and is_notice and self._turns(record):
+                        removal = (start, record)
                     elif removal and jsonl.begins_turn(self._turns(record)):
                         yield removal
                         yield start, record
-                    removal = None
+                    removal = removal if is_notice else None
                     done.add(message)
                     rewound_to = None if message == rewound_to else rewound_to
                 case None:

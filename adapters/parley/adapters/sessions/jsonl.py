@@ -27,6 +27,7 @@ from parley.adapters.sessions.turns import (
     is_parleys_prompt,
     with_verified_answers,
     with_verified_answers_backward,
+    without_repeated_stops,
 )
 
 Record = dict[str, Any]
@@ -110,10 +111,10 @@ class JsonlStore(SessionStore):
         )
 
     def forward(self, key: str) -> Iterator[SessionTurn]:
-        return with_verified_answers(self._forward(key))
+        return with_verified_answers(without_repeated_stops(self._forward(key), keep=-1))
 
     def backward(self, key: str) -> Iterator[SessionTurn]:
-        return with_verified_answers_backward(self._backward(key))
+        return with_verified_answers_backward(without_repeated_stops(self._backward(key), keep=0))
 
     def _forward(self, key: str) -> Iterator[SessionTurn]:
         with self.open(key) as file:

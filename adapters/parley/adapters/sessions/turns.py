@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from parley.adapters.sessions.base import RUN_BY_USER, Role, SessionTurn
@@ -140,6 +141,15 @@ def with_verified_answers_backward(turns: Iterable[SessionTurn]) -> Iterator[Ses
             yield from reversed(list(with_verified_answers(reversed(held))))
             held.clear()
     yield from reversed(list(with_verified_answers(reversed(held))))
+
+
+def without_repeated_stops(turns: Iterable[SessionTurn], *, keep: int) -> Iterator[SessionTurn]:
+    """Of each run of stops, yield only the one at index `keep`. Agents record a failure twice."""
+    for is_stop, run in groupby(turns, lambda turn: turn.role == "stop"):
+        if is_stop:
+            yield list(run)[keep]
+        else:
+            yield from run
 
 
 def prompt_turns(blocks: list[str], injected: str) -> Iterator[SessionTurn]:
