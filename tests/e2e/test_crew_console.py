@@ -345,9 +345,12 @@ def test_a_persona_is_drafted_saved_changed_and_removed(page, cast):
 def test_a_mission_is_added_edited_paused_run_and_removed(page, daemon, project):
     go(page, "missions")
     expect(box(page, "Persona")).to_have_value("lead")
-    typed = {"Name": "audit", "Prompt": "Look", "Schedule": "often", "Folder": str(project)}
+    typed = {"Name": "an audit", "Prompt": "Look", "Schedule": "often", "Folder": str(project)}
     for label, text in typed.items():
         box(page, label).fill(text)
+    press(page, "Save")
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("use up to 64 letters")
+    box(page, "Name").fill("audit")
     press(page, "Save")
     expect(page.locator("form").get_by_role("alert")).to_contain_text("often")
     box(page, "Schedule").fill("0 0 29 2 *")

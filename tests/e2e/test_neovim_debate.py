@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.command import wait_until
 from tests.support.neovim import WITH_PLUGIN, neovim
 from tests.support.samples import AGREE
 
@@ -19,6 +20,6 @@ def test_a_debate_starts_from_the_selected_plan(home, project, agents):
         editor.edit("plan.md")
         editor.command("2,3Parley debate fromPlan=true")
         editor.window_with("# Debate")
-    first_turn = agents.prompts("bob")[0]
+        first_turn = wait_until(lambda: agents.prompts("bob"))[0]
     assert "Close the file.\nName the encoding." in first_turn
     assert "shopping" not in first_turn
