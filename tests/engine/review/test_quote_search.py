@@ -157,3 +157,14 @@ def test_a_slip_anywhere_is_found_in_a_long_file(quote, filler, shift):
         if not any(map(str.isspace, quote[at : at + 2])):
             swapped = quote[:at] + quote[at + 1] + quote[at] + quote[at + 2 :]
             assert code.find(swapped).start_line == 202
+
+
+@given(st.text("abcdef", min_size=16, max_size=80), st.integers(0, 2), st.data())
+def test_as_many_slips_as_are_allowed_are_found_among_lines_that_share_a_part(line, shift, data):
+    others = "".join(f"{line[:12]}{number}\n" for number in range(200))
+    code = QuoteSearch(f"{others}{'y' * shift}\n{line}\n")
+    quote = list(line)
+    for _ in range(len(line) // 16):
+        at = data.draw(st.integers(0, len(line) - 1))
+        quote[at] = data.draw(st.sampled_from(["z", f"z{line[at]}"]))
+    assert code.find("".join(quote)).start_line == 202

@@ -10,10 +10,11 @@ from itertools import accumulate, pairwise
 _CHARACTERS_PER_TYPO = 16  # a misquote may get one character in this many wrong
 _MAX_TYPOS = 8
 _NEIGHBOURS = 20  # lines on each side of a hint
-# The code is indexed by a sample at every third character. A piece of a quote has at least seven
-# characters, so wherever it stands, it holds one.
+# The code is indexed by a sample at every third character. A piece of a quote takes at least seven
+# characters to be sure of holding one, so a quote always has room for more pieces than typos.
 _SAMPLE = 5
 _STRIDE = 3
+_RARE = 16  # lines that hold a sample
 
 _NUMBER = re.compile(r"\d+")
 _QUOTE_MARKS = str.maketrans("'`\u2018\u2019\u201c\u201d", '"' * 6)
@@ -73,7 +74,7 @@ class MisquoteSearch:
         longest = max(lines, key=len)
         above = lines.index(longest)
         room = len(self._code) - len(lines) + 1
-        candidates = list(self._candidate_lines("".join(lines), typos))
+        candidates = self._candidate_lines("".join(lines), typos)
         firsts: Sequence[int]
         if sum(map(len, candidates)) * len(lines) < room // 2:
             reached = {at - back for at in set().union(*candidates) for back in range(len(lines))}
@@ -85,17 +86,17 @@ class MisquoteSearch:
         near = process.extract(longest, texts, scorer=OSA.distance, score_cutoff=typos, limit=None)
         return sorted(firsts[at] for *_, at in near)
 
-    def _candidate_lines(self, wanted: str, typos: int) -> Iterator[Sequence[int]]:
-        """Yield lists of line indexes. Every match of `wanted` includes a line from one of them.
+    def _candidate_lines(self, wanted: str, typos: int) -> list[Sequence[int]]:
+        """Return lists of line indexes. Every match of `wanted` includes a line from one of them.
 
-        The quote is cut into one more piece than it may have typos, so one piece is exact.
+        Of any `typos + 1` pieces of the quote one is exact, so it looks for that many rare pieces.
         """
-        cuts = [(len(wanted) + 1) * piece // (typos + 1) for piece in range(typos + 2)]
-        for start, following in pairwise(cuts):
-            stop = following - 1  # or two characters that changed places could spoil two pieces
-            samples = [wanted[at : at + _SAMPLE] for at in range(start, stop - _SAMPLE + 1)]
-            for phase in range(_STRIDE):
-                yield min((self._lines_with.get(s, ()) for s in samples[phase::_STRIDE]), key=len)
+        samples = (wanted[at : at + _SAMPLE] for at in range(len(wanted) - _SAMPLE + 1))
+        holders = [self._lines_with.get(sample, ()) for sample in samples]
+        most = _RARE
+        while len(pieces := list(_rare_pieces(holders, most))) <= typos:
+            most *= 2
+        return [indexes for piece in pieces[: typos + 1] for indexes in piece]
 
     @cached_property
     def _lines_with(self) -> dict[str, list[int]]:
@@ -105,6 +106,23 @@ class MisquoteSearch:
             for at in range(start + -start % _STRIDE, stop, _STRIDE):
                 found[text[at : at + _SAMPLE]].append(index)
         return found
+
+
+def _rare_pieces(holders: Sequence[Sequence[int]], most: int) -> Iterator[list[Sequence[int]]]:
+    """Cut a quote into pieces, given the lines that hold the sample at each of its offsets.
+
+    A piece ends once it has, for each way of lying across the stride, a sample in `most` lines or
+    fewer. Those lines are yielded.
+    """
+    piece: dict[int, Sequence[int]] = {}
+    start = 0
+    for at, indexes in enumerate(holders):
+        if at >= start and len(indexes) <= most:
+            piece[at % _STRIDE] = indexes
+        if len(piece) == _STRIDE:
+            yield list(piece.values())
+            piece = {}
+            start = at + _SAMPLE + 1  # or two characters that changed places could spoil two pieces
 
 
 def _normalize_quote_marks(lines: Sequence[str]) -> list[str]:
