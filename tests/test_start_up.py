@@ -19,11 +19,15 @@ SESSIONS = "parley.engine.sessions.catalog"
         ),
         ("import parley.cli.execution, parley.engine.review.operation", {"rich", SESSIONS}),
         (
+            "import parley.cli.findings, parley.cli.output, parley.engine.review.project_findings",
+            {"parley.adapters.registry", "parley.engine.run"},
+        ),
+        (
             "import parley.lsp.server",
             {"typer", "parley.hub", "parley.crew", "filelock"},
         ),
     ],
-    ids=["help", "fuse", "review", "lsp"],
+    ids=["help", "fuse", "review", "findings", "lsp"],
 )
 def test_what_is_not_needed_is_not_loaded(program, unwanted):
     listing = f"{program}; import sys; print(*sys.modules, file=sys.stderr)"

@@ -86,7 +86,6 @@ def findings(
     from parley.cli.history import resolve_run_id
     from parley.cli.output import show_finding, show_json
     from parley.engine.reporting import phrases
-    from parley.engine.review.output.gate import filter_findings
 
     if limit is None and output == "text":
         limit = MAX_LISTED
@@ -101,6 +100,8 @@ def findings(
         found, counts = project_findings.top_findings(None if is_filtered else limit, *states)
         matching = sum(counts.values())
         if is_filtered:
+            from parley.engine.review.output.gate import filter_findings
+
             found = filter_findings(found, min_votes, severity)
             matching = len(found)
             found = found[:limit]

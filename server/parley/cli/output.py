@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import TextWrapper, indent
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -26,7 +27,9 @@ from parley.engine.results import (
     RunResult,
 )
 from parley.engine.review.output.masking import masked_finding
-from parley.engine.run import PlannedCall
+
+if TYPE_CHECKING:
+    from parley.engine.run import PlannedCall
 
 CODE_CONTEXT = 4
 CODE_CHARACTERS = 300
@@ -77,7 +80,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
         print(styled(line.rstrip(), bold=row is headings))
 
 
-def show_plan(result: RunResult, calls: Sequence[PlannedCall], output_format: str) -> None:
+def show_plan(result: RunResult, calls: Sequence["PlannedCall"], output_format: str) -> None:
     """Print what a dry run would start, and its prompts."""
     if output_format == "json":
         show_json({"notes": result.notes, "calls": [call.model_dump() for call in calls]})

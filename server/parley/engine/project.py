@@ -15,12 +15,12 @@ from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import well_formed
-from parley.engine.agents.roster import Panelist, Roster
 from parley.engine.prompts.masking import RestrictedTexts
 from parley.engine.settings.config import Choices, Settings, load_settings, project_files
 from parley.engine.storage.database import Database
 
 if TYPE_CHECKING:
+    from parley.engine.agents.roster import Panelist, Roster
     from parley.engine.storage.history import History
 
 MAX_FILE_BYTES = 10_000_000
@@ -126,7 +126,9 @@ class Project:
         return History(self.database)
 
     @cached_property
-    def roster(self) -> Roster:
+    def roster(self) -> "Roster":
+        from parley.engine.agents.roster import Roster  # it loads every agent's adapter
+
         return Roster(self.settings, self.database, self.given_agents)
 
     def project_files(self, folder: Path) -> list[Path]:
@@ -143,7 +145,7 @@ class Project:
         is_hidden = self._is_about_a_file and is_private_folder(folder)
         return empty_folder(self.database) if is_hidden else folder
 
-    def check_provider(self, panelist: Panelist) -> None:
+    def check_provider(self, panelist: "Panelist") -> None:
         """Raise if the agent's own settings in this project choose another provider for it."""
         if self.given_agents is None:
             name = panelist.agent.name

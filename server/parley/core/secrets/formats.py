@@ -149,14 +149,16 @@ _RULES = (
     _Rule(PASSWORD, ("machine ",), r"machine \S+\s+login \S+\s+password (\S+)", is_literal),
     _Rule(PASSWORD, ("password>",), r"(?i)<\w{0,20}password>([^\s<]{1,200})</", is_literal),
 )
+_WORDS = {word for rule in _RULES for word in rule.words}
 
 
 def formatted_secrets(text: str, lowered: str) -> Iterator[Secret]:
     """Every match of every rule. They are in no order, and may overlap."""
     if "private key" in lowered:
         yield from _private_keys(text)
+    present = {word for word in _WORDS if word in lowered}
     for rule in _RULES:
-        if any(word in lowered for word in rule.words):
+        if not present.isdisjoint(rule.words):
             for match in re.finditer(rule.pattern, text, re.ASCII):
                 group = match.lastindex or 0
                 if rule.accepts(match[group][:EXAMINED_CHARACTERS]):

@@ -1,5 +1,7 @@
 """Masks the secrets in a finding before it is printed, since output often ends up in a CI log."""
 
+from functools import cache
+
 from parley.core.secrets import mask, secret_values
 from parley.engine.results import Finding
 
@@ -8,6 +10,7 @@ def masked_finding(finding: Finding) -> Finding:
     """Return a copy with no secret in its code or messages. Its fix must not be applied."""
     known = secret_values()
 
+    @cache  # its message is also that of an opinion
     def masked(text: str | None) -> str | None:
         return text and mask(text, known).text
 
