@@ -102,6 +102,10 @@ class Run(ABC, Generic[R_co]):
     async def work(self) -> RunStatus:
         """Ask the agents, filling in the result."""
 
+    def count_panel_calls(self) -> int:
+        """How many of `calls` go to panelists. The others may not be made."""
+        return sum(call.role == "panelist" for call in self.calls())
+
     def conclude(self) -> None:
         """Complete the result from what has arrived. It is called last, however the run ends."""
 

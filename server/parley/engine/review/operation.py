@@ -99,13 +99,22 @@ class ReviewRun(Run[ReviewResult]):
     def calls(self) -> list[PlannedCall]:
         panel = [
             self.planned_call(panelist, batch.prompts[panelist.label])
-            for panelist in self._panelists
-            for batch in self._plan.batches
-            if (panelist.label, batch.digest) not in self._kept
+            for panelist, batch in self._batches_to_send()
         ]
         grouper = [self.planned_call(self._grouper, None, "grouper")] if self._grouper else []
         provers = self._provers() if self._request.prove else []
         return [*panel, *grouper, *(self.planned_call(each, None, "prover") for each in provers)]
+
+    def count_panel_calls(self) -> int:
+        return len(self._batches_to_send())  # `calls` would mask every prompt
+
+    def _batches_to_send(self) -> list[tuple[Panelist, BatchPrompts]]:
+        return [
+            (panelist, batch)
+            for panelist in self._panelists
+            for batch in self._plan.batches
+            if (panelist.label, batch.digest) not in self._kept
+        ]
 
     async def work(self) -> RunStatus:
         for path in self._files:

@@ -12,7 +12,7 @@ MAX_RUNS_WITHOUT_WARNING = 10
 
 def large_review_warning(run: Run[RunResult]) -> str | None:
     """Return a warning to show before a review that takes many agent runs."""
-    runs = sum(call.role == "panelist" for call in run.calls())  # the others may not be made
+    runs = run.count_panel_calls()
     return f"This review takes {runs:,} agent runs." if runs > MAX_RUNS_WITHOUT_WARNING else None
 
 
