@@ -48,7 +48,7 @@ def report(what: str, action: Callable[[], object]) -> None:
 def recall(home: Path, size: int) -> None:
     texts = [sentence() for _ in range(size)]
     vectors = embeddings.embed(texts[:200])  # a search takes as long whatever they hold
-    assert vectors
+    assert vectors, "the model did not load: run this section once outside scripts/sealed"
     alike = {"persona": "lead", "folder": "/app", "model": embeddings.MODEL}
     rows = [
         {"id": str(n), "text": text, "vector": vectors[n % len(vectors)], "created": n, **alike}
