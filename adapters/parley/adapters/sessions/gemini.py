@@ -125,7 +125,7 @@ class GeminiStore(JsonlStore):
                     yield start, record
                     return
                 case {"id": str(message)}:
-                    is_notice = record.get("type") in ("info", "error")
+                    is_notice = _is_notice(record)
                     if not rewound_to and message not in done:
                         yield start, record
                     elif removal and is_notice and self._turns(record):
@@ -181,6 +181,10 @@ class GeminiStore(JsonlStore):
             files[project / _MARKER] = owner
         name = f"session-{now[:16].replace(':', '-')}-{session[:8]}.jsonl"
         return SessionDraft(session, {**files, project / "chats" / name: jsonl.json_lines(items)})
+
+
+def _is_notice(record: Record | None) -> bool:
+    return record is not None and record.get("type") in ("info", "error")
 
 
 def _project_hash(folder: str) -> str:
