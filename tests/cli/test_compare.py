@@ -85,7 +85,7 @@ def test_with_no_target_a_terminal_gets_a_picker_and_a_script_the_default(parley
     configure('panels.duo = ["bob", "bob"]')
     assert parley.json("compare", "Why?")["panel"] == ["ann", "bob"]
     with Terminal(project, "compare", "Why?") as terminal:
-        terminal.shows("1  ann", "3  duo  panel: bob, bob", "Enter takes ann, bob.")
+        terminal.shows("1  ann", "3  duo  panel: bob, bob", "Enter for ann, bob:")
         terminal.child.sendline("9")
         terminal.shows("There is no agent called '9'")
         terminal.child.sendline("3, 1@high")

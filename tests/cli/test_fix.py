@@ -7,6 +7,7 @@ import pytest
 from tests.support.command import wait_until
 from tests.support.fixes import FIXED, add_fixer, add_reviewer, prompts, put
 from tests.support.proofs import BAD, GOOD, SKIPS
+from tests.support.terminal import Terminal
 
 FIX = ("review", "--panel", "ann", "--fix", "--with", "fay")
 
@@ -24,11 +25,20 @@ def test_fix_from_a_subfolder_then_read_and_apply_the_patch(parley, project):
     ran = parley(*FIX, "--cwd", project / "docs", "--fail-on", "error", status=3)
     assert "fixed shop.py:2: The first price is left out." in ran.stdout
     assert "Clean after 1 round: 1 fixed." in ran.stdout
-    assert "3 runs" in ran.stderr
+    assert "3 agent calls" in ran.stderr
     assert "+    return sum(prices[:])\n" in parley("runs", "diff").stdout
     parley("runs", "apply")
     assert (project / "shop.py").read_text() == FIXED
     assert json.loads(parley("findings", "--format", "json").stdout)["findings"] == []
+
+
+@pytest.mark.parametrize(("answer", "text"), [("y", FIXED), ("n", BAD)], ids=["yes", "no"])
+def test_a_terminal_offers_the_one_patch_with_a_yes_or_no_question(project, answer, text):
+    with Terminal(project, *FIX) as terminal:
+        terminal.shows("Apply this patch? [y/N]")
+        terminal.child.sendline(answer)
+        assert terminal.exit_status() == 0
+    assert (project / "shop.py").read_text() == text
 
 
 def test_findings_with_too_few_votes_are_not_fixed(parley):

@@ -69,6 +69,10 @@ def test_a_line_reaches_the_agent(run, impostors, line, argv, prompt):
         ("fix the tests", "There is no command 'fix'"),
         ("'fix the' tests", "in several pieces"),
         ("--cwd . review", "goes before its options"),
+        ("hook uninstall", "Its commands are install, remove,"),
+        ("crew persona lsit", "`parley crew persona` has no command 'lsit'. Its commands are"),
+        ("findings list", "It also runs with no command."),
+        ("runs follow-up 'Are you sure?'", "The run goes before the question."),
         ("-p x --dryrun", "Did you mean --dry-run?"),
         ("-p --verbose x", "go after --"),
         ("-h clade x", "Did you mean claude?"),
@@ -103,6 +107,11 @@ def test_a_plain_run_has_a_help_of_its_own(run, impostors, line):
     assert {"--harness", "--resume-id"} <= words
     assert "shims" not in words
     assert impostors.calls == []
+
+
+@pytest.mark.parametrize("line", ["hook", "hub", "crew", "crew wiki"])
+def test_a_group_with_no_command_lists_its_commands(run, line):
+    assert "Commands:" in run(line, status=2).stderr
 
 
 def test_a_groups_help_cuts_off_no_summary(run):

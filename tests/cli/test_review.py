@@ -63,6 +63,9 @@ def test_a_piped_diff_is_the_scope(parley, edited, agents, args):
         (["HEAD~", "HEAD"], "Try HEAD~..HEAD"),
         (["../typo.py"], "There is no file"),
         (["--staged", "--base"], "one scope"),
+        (["is this safe?"], "put --focus before it"),
+        (["my notes.py"], "Check its name and folder"),
+        (["--staged", "--panel", "claude", "codex"], "--panel claude,codex"),
     ],
 )
 def test_a_doubtful_revision_is_explained(parley, edited, args, message):

@@ -152,7 +152,7 @@ def test_a_killed_server_leaves_no_run_showing_and_starts_again(editor, agents):
     editor.window_with("Ask interrupted.")
 
 
-def test_the_picker_sets_seats_models_effort_and_the_judge(editor, agents):
+def test_the_picker_sets_panelists_models_effort_and_the_judge(editor, agents):
     agents.add("ann")
     agents.add("bob")
     configure('panels = { solo = ["bob"] }')
@@ -234,6 +234,7 @@ def test_the_bare_command_offers_a_menu_and_starts_the_server_on_demand(start, a
         editor.command("edit ledger.py")
         assert editor.value("#vim.lsp.get_clients()") == 0
         editor.command("9,10Parley")
+        assert editor.menu()[0].startswith("review ")
         editor.choose("ask")
         editor.answer("")
         editor.window_with("## Answer")

@@ -113,10 +113,10 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
         choices = ready | {name: f"panel: {', '.join(panel)}" for name, panel in saved.items()}
         for number, (name, about) in enumerate(choices.items(), 1):
             say(f"{number:>3}  {name:<{max(map(len, choices))}}  {about}".rstrip())
-        enter = f" Enter takes {', '.join(default)}." if default else ""
+        enter = f", or Enter for {', '.join(default)}" if default else ""
         while True:
             answer = read_answer(
-                f"Compare which? Numbers or targets, such as 1 2:MODEL@high.{enter} "
+                f"Compare which? Type numbers or names, such as 1 2:MODEL@high{enter}: "
             )
             if answer in (None, "q"):
                 raise Exit(CANCELLED)

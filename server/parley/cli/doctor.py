@@ -136,10 +136,18 @@ def _show_diagnosis(found: "Diagnosis") -> None:
             print(f"  {mark} {status.name:{width}}  {styled(_describe(status))}")
             if status.remedy:
                 print(f"    {'':{width}}  {styled(status.remedy, dim=True)}")
-    print(f"\nDefault panel: {', '.join(found.panel) or 'none, so reviews use the analysers'}")
+    print(f"\nDefault panel: {_describe_panel(found)}")
     sandbox = found.sandbox
     state = f"{sandbox.name}, ready" if sandbox.ready else f"{sandbox.problem} {sandbox.remedy}"
     print(styled(f"Sandbox for proofs: {state}"))
+
+
+def _describe_panel(found: "Diagnosis") -> str:
+    if found.panel:
+        return ", ".join(found.panel)
+    if any(status.state == "ready" for status in found.analysers):
+        return "none, so reviews use the analysers"
+    return "none. To review or ask, first set up one of the agents above."
 
 
 def _show_checks(checks: list["LiveCheck"]) -> None:

@@ -49,7 +49,7 @@ class FindingWalk:
         actions: dict[str, tuple[str, Callable[[Finding], bool]]] = {
             "a": ("apply", self._apply),
             "f": ("fix with an agent", self._fix),
-            "?": ("ask", self._ask),
+            "?": ("ask the panel", self._ask),
             "p": ("prove", self._prove),
             "m": ("mark fixed", self._mark_fixed),
             "d": ("dismiss", self._dismiss),
@@ -58,7 +58,8 @@ class FindingWalk:
         }
         if finding.replacement is None:
             del actions["a"]
-        menu = "  ".join(f"[{key}] {name}" for key, (name, _) in actions.items())
+        labels = [f"[{key}] {name}" for key, (name, _) in actions.items()]
+        menu = "\n".join("  ".join(row) for row in (labels[:-4], labels[-4:]))  # for 80 columns
         print(output.styled(menu, "cyan"))
         while (key := _next_key()) not in actions:
             pass

@@ -11,6 +11,7 @@ from typer import Argument, Option, Typer
 
 from parley.cli.options import HERE, CwdOption, DataFormatOption
 from parley.cli.project import open_project
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
 
@@ -42,6 +43,7 @@ def install(agent: AgentOption = None, cwd: CwdOption = HERE) -> None:
     hook = _commit_hook(cwd)
     _wait(hook.install())
     print(printable(f"Each commit will be reviewed, through {hook.file}."))
+    say("Reviews run in the background. See `parley findings` and `parley hook status`.")
 
 
 @app.command()

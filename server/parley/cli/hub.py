@@ -43,7 +43,7 @@ def invite(
     identity: AsOption = None,
     output: DataFormatOption = "text",
 ) -> None:
-    """Print a key to a channel, making the channel if it is new."""
+    """Print a key to a room, making the room if it is new."""
     from parley.hub.requests import Invite
 
     lifetime = seconds(expires, "--expires")
@@ -262,7 +262,7 @@ def register(
     identity: AsOption = None,
     output: DataFormatOption = "text",
 ) -> None:
-    """Put your signed card in the hub's directory."""
+    """List yourself in the hub's directory."""
     from parley.hub.requests import RegisterCard
 
     request = RegisterCard(
@@ -282,7 +282,7 @@ def discover(
     query: Annotated[str, Argument()] = "",
     tags: TagsOption = None,
     skills: SkillsOption = None,
-    public: Annotated[bool, Option("--public", help="Only public cards.")] = False,
+    public: Annotated[bool, Option("--public", help="Only public entries.")] = False,
     identity: AsOption = None,
     output: DataFormatOption = "text",
 ) -> None:
@@ -299,7 +299,7 @@ def token(
     expires: Annotated[str, Option(metavar="DURATION", help="How long it is good for.")] = "1h",
     output: DataFormatOption = "text",
 ) -> None:
-    """Print a token that shows the hub's private cards in a browser, and allows nothing else."""
+    """Print a token that shows the hub's whole directory in a browser, and allows nothing else."""
     from parley.hub.requests import DirectoryToken
 
     show(perform(DirectoryToken(expires=seconds(expires, "--expires")), None), output)

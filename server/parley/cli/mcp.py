@@ -150,7 +150,7 @@ def _registrations(names: list[str] | None, harness: str | None) -> list["Regist
     found = named or [host for host in hosts() if host.is_installed(folders)]
     if not found:
         known = ", ".join(host.name for host in hosts())
-        raise ParleyError("No host of MCP servers was found.", f"Name one of {known}.")
+        raise ParleyError("No agent or editor to connect to was found.", f"Name one of {known}.")
     return [Registration(host, folders, api_keys) for host in found]
 
 
@@ -182,7 +182,7 @@ def _take_steps(steps: Iterable["RegistrationStep"], *, dry_run: bool) -> str:
         for step in planned:
             step.take()
     lines = [f"{'would ' if dry_run else ''}{step.description}" for step in planned]
-    return "\n  ".join(["dry run" if dry_run else "done", *lines]) if lines else ""
+    return "\n  ".join(["dry run" if dry_run else "done, in these steps:", *lines]) if lines else ""
 
 
 def _verify(registration: "Registration") -> str:

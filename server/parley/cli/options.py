@@ -16,13 +16,15 @@ TextArgument = Annotated[
     list[str], Argument(metavar="TEXT", help="The text, or - for standard input.")
 ]
 PromptOption = Annotated[
-    str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
+    str | None,
+    Option("--prompt", "-p", metavar="TEXT", help="The prompt. Piped input goes before it."),
 ]
 PanelOption = Annotated[
     str | None,
     Option(
         "--panel",
-        help="The agents to use: targets joined by commas, or a saved panel's name.",
+        metavar="TARGETS",
+        help="The agents to use, joined by commas, or a saved panel's name.",
         autocompletion=completion.panels,
     ),
 ]

@@ -37,10 +37,9 @@ def offer_patches(result: Patched) -> None:
     """Ask which patch to apply, or else print the command that applies one later."""
     targets = [patch.target for patch in result.patches if patch.files]
     if targets and result.status != "cancelled" and is_interactive() and sys.stdout.isatty():
-        menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
-        while answer := read_answer(f"Apply a patch? {menu}, or Enter for none: "):
+        while target := _ask_which(targets):
             try:
-                apply_patch(result, expand_number(answer, targets))
+                apply_patch(result, target)
                 return
             except ParleyError as error:
                 say(str(error))
@@ -52,3 +51,17 @@ def offer_patches(result: Patched) -> None:
         say(f"To apply one: parley runs apply {result.run} TARGET")
     if result.kind == "fix" and result.status != "complete":
         say(f"To go on from here: parley runs retry {result.run}")
+
+
+def _ask_which(targets: list[str]) -> str | None:
+    """Ask whose patch to apply. Return None if the user wants none."""
+    menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
+    question = f"Apply a patch? {menu}, or Enter for none: "
+    answer = read_answer("Apply this patch? [y/N] " if len(targets) == 1 else question) or ""
+    if answer in targets:
+        return answer
+    if answer.lower() in ("", "n", "no"):
+        return None
+    if answer.lower() in ("y", "yes") and len(targets) == 1:
+        return targets[0]
+    return expand_number(answer, targets)

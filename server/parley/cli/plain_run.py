@@ -232,7 +232,9 @@ def _start_agent(agent: "Agent", asked: "Route", call: "Invocation") -> None:
 
     status = agent.status()
     if not status.path:
-        raise ParleyError(f"{agent.title} is not installed.", status.remedy or "")
+        others = "`parley doctor` lists the other agents, and `parley --help` the commands."
+        remedy = f"{status.remedy or ''}\n{others}".strip()
+        raise ParleyError(f"{agent.title} is not installed.", remedy)
     with call.staged():
         argv = [call.command, *call.args]
         raise Exit(hand_terminal_to(argv, call.changes, asked.folder, call.stdin, [*call.files]))

@@ -30,7 +30,7 @@ def ask(
     prompt: PromptOption = None,
     agent: Annotated[
         str | None,
-        target_option("--harness", "-h", about="The target to ask, or `fuse` for a panel."),
+        target_option("--harness", "-h", about="The agent to ask, or `fuse` for a panel."),
     ] = None,
     model: ModelOption = None,
     provider: ProviderOption = None,

@@ -21,7 +21,13 @@ from parley.cli.options import (
     target_option,
 )
 from parley.cli.pulls import try_post
-from parley.cli.review_inputs import piped_diff, refuse_pull_request_among, revision_among
+from parley.cli.review_inputs import (
+    piped_diff,
+    refuse_agent_among,
+    refuse_pull_request_among,
+    refuse_question_among,
+    revision_among,
+)
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -129,6 +135,10 @@ def review(
         if ".." not in commit:
             say(f"Reviewing the commit {commit}. For all changes since, use --base {commit}.")
     refuse_pull_request_among(words, cwd)
+    if panel:
+        refuse_agent_among(words, cwd, panel)
+    if not scope and (base, commit, pr) == (None, None, None):
+        refuse_question_among(words, cwd)
     names_nothing = not (paths or scope) and (base, commit, pr) == (None, None, None)
     diff = _read_diff(
         is_named="-" in (paths or ()), names_nothing=names_nothing, has_fail_on=bool(fail_on)
@@ -169,7 +179,7 @@ def review(
     post_failed = post and result.status != "cancelled" and not try_post(unfiltered, min_votes)
     exit_unless_done(result)
     if names_nothing and not (result.reviewed or result.skipped or diff):
-        say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
+        say("Nothing is uncommitted. Try --base for this branch, --commit HEAD, or a path.")
     _apply_fail_on(unfiltered, fail_on, min_votes)
     if post_failed:
         raise typer.Exit(FAILED)

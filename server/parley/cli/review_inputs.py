@@ -1,4 +1,4 @@
-"""The arguments of `parley review` that are not paths: a revision, or a piped diff."""
+"""The arguments of `parley review` that are not paths: a revision, a piped diff, or a slip."""
 
 import codecs
 import json
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from parley.cli.inputs import read_piped_bytes
+from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 
@@ -75,6 +76,29 @@ def refuse_pull_request_among(words: Sequence[str], folder: Path) -> None:
             )
 
 
+def refuse_agent_among(words: Sequence[str], folder: Path, panel: str) -> None:
+    """Explain `--panel a b`, in which the second agent would be taken for a file."""
+    for word in words:
+        is_missing = ":" not in word and not os.path.lexists(folder / word)
+        if is_missing and word in load_project(folder).roster.agents:
+            raise UsageError(
+                f"There is no file {word}.",
+                f"Join a panel's agents with commas: --panel {panel.rstrip(',')},{word}",
+            )
+
+
+def refuse_question_among(words: Sequence[str], folder: Path) -> None:
+    """Point to `--focus` if a word names no file, and is a quoted phrase."""
+    for word in words:
+        is_phrase = " " in word and not re.search(r"[/\\]|[.:]\w", word)
+        if is_phrase and not os.path.lexists(folder / word):
+            raise UsageError(
+                f"There is no file {word!r}.",
+                "To tell reviewers what to look for, put --focus before it."
+                " To ask a question, use `parley fuse`.",
+            )
+
+
 async def _find_revisions(words: Sequence[str], root: Path) -> list[str]:
     from parley.engine.files.git import Git
 
@@ -90,7 +114,7 @@ async def _find_revisions(words: Sequence[str], root: Path) -> list[str]:
             raise UsageError(
                 f"{word} is a branch, which could mean two things.",
                 f"Use --base {word} for what has changed since, or --commit BASE..{word} for what"
-                " it has changed.",
+                " it has changed. --base alone reviews the branch that you are on.",
             )
         ends = [end for end in re.split(r"\.{2,3}(?!/)", word, maxsplit=1) if end]
         is_known = [await git.commit(end) for end in ends]

@@ -14,6 +14,7 @@ from typer import Typer
 from typer.core import TyperGroup, TyperOption
 from typer.main import get_command
 
+from parley.cli.group import CommandGroup
 from parley.core.errors import UsageError
 
 # The sections of `parley --help`. Each command is "module:name" in parley.cli: a function, or a
@@ -112,7 +113,7 @@ class RootCommand(TyperGroup):
         found = getattr(import_module(f"parley.cli.{module}"), attribute)
         app = Typer(**SETTINGS)
         if isinstance(found, Typer):
-            app.add_typer(found, name=name)
+            app.add_typer(found, name=name, cls=CommandGroup)
             command = get_command(app).commands[name]  # type: ignore[attr-defined]
         else:
             app.command(name)(found)

@@ -159,6 +159,10 @@ def follow_up(
     from parley.cli.inputs import read_prompt
     from parley.engine.follow_up import follow_up
 
+    if not (words or prompt or run.isalnum()):
+        raise UsageError(
+            "The run goes before the question.", 'Try `parley runs follow-up last "QUESTION"`.'
+        )
     with open_history() as history:
         request, folder = follow_up(
             history, resolve_run_id(history, run), read_prompt(prompt, words)

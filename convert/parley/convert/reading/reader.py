@@ -247,7 +247,7 @@ class _Reader:
                 self.pack.is_source(path) or path in self._generated
             ):
                 self._leave_out(
-                    path, "it is personal" if ".local." in path else "it stays in place"
+                    path, "it is personal" if ".local." in path else "Parley does not convert it"
                 )
         if self.tree.exists(hidden := f".{self.source.name}ignore"):
             self._leave_out(hidden, "other agents can read the files that it hides", warning=True)

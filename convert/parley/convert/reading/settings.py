@@ -130,7 +130,7 @@ class SettingsReader:
     def setting(self, key: str) -> Item:
         """Make a left-out item for a setting that only the source has."""
         restricts = _RESTRICTING_KEY.search(key) is not None
-        reason = why_dropped("it is a setting of the source's own", restricts=restricts)
+        reason = why_dropped("it is a setting that Parley does not convert", restricts=restricts)
         return left_out_item(self.path, reason, name=key, warning=restricts)
 
     def entries(

@@ -6,9 +6,18 @@ local view = require("parley.view")
 local M = {}
 
 local COMPLETION_TIMEOUT_MS = 2000
+local MOST_USED = { "review", "findings", "fuse", "ask", "compare", "debate", "panel", "runs" }
 
 local function names()
   return vim.fn.sort(vim.tbl_keys(subcommands))
+end
+
+--- The subcommands in the menu's order: the most used, and then the rest by name.
+local function menu_names()
+  local rest = vim.tbl_filter(function(name)
+    return not vim.list_contains(MOST_USED, name)
+  end, names())
+  return vim.list_extend(vim.deepcopy(MOST_USED), rest)
 end
 
 ---@return vim.lsp.Client? client
@@ -91,7 +100,7 @@ function M.run(typed)
   if name then
     return dispatch(name, words, range)
   end
-  vim.ui.select(names(), {
+  vim.ui.select(menu_names(), {
     prompt = "Parley",
     format_item = function(each)
       return ("%-9s %s"):format(each, subcommands[each].about)

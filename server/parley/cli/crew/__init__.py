@@ -6,15 +6,16 @@ from typer import Typer
 from typer.core import TyperCommand
 
 from parley.cli.crew import asks, daemon, edits, knowledge, missions, personas, sessions
+from parley.cli.group import CommandGroup
 from parley.core import extras
 
 app = Typer(rich_markup_mode=None, help="Named agents that keep working in the background.")
 for _module in (daemon, sessions, edits, asks):
     app.add_typer(_module.app)
-app.add_typer(personas.app, name="persona")
-app.add_typer(missions.app, name="mission")
-app.add_typer(knowledge.wiki, name="wiki")
-app.add_typer(knowledge.memory, name="memory")
+app.add_typer(personas.app, name="persona", cls=CommandGroup)
+app.add_typer(missions.app, name="mission", cls=CommandGroup)
+app.add_typer(knowledge.wiki, name="wiki", cls=CommandGroup)
+app.add_typer(knowledge.memory, name="memory", cls=CommandGroup)
 
 
 class _NeedsTheExtra(TyperCommand):

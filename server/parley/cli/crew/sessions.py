@@ -60,6 +60,8 @@ def start(
         show_session(session.id, follow, output)
     else:
         show(session, output, session.id)
+        if output == "text" and sys.stdout.isatty():
+            say(f"It works in the background. To watch: parley crew show {session.id} --follow")
 
 
 @app.command()

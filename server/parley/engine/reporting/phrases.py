@@ -223,12 +223,14 @@ def cost(attempt: Attempt) -> str:
 def total_cost(result: RunResult) -> str:
     """Say what a run took, as far as its agents reported it. Reused replies are not counted."""
     paid = [attempt for attempt in result.attempts if not attempt.reused]
-    parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'run')}"]
+    parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'agent call')}"]
     if usages := [attempt.usage for attempt in paid if attempt.usage]:
         total = reduce(Usage.plus, usages)
         parts.append(f"with {total.input_tokens:,} tokens in and {total.output_tokens:,} out")
         priced = dict.fromkeys(a.agent for a in paid if a.usage and a.usage.cost_usd is not None)
-        whose = "" if priced.keys() == {a.agent for a in paid} else f" for {', '.join(priced)}"
+        whose = (
+            "" if priced.keys() == {a.agent for a in paid} else f" for {', '.join(priced)} alone"
+        )
         if total.cost_usd:
             parts.append(f"at ${total.cost_usd:.2f}{whose}")
     return f"{', '.join(parts)}."

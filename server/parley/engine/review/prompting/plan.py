@@ -143,7 +143,7 @@ async def plan_review(
             plan.collector.reuse(findings)
         plan.notes.append(
             f"Nothing has changed since run {plan.reused.run}, so its review is reused."
-            " A fresh review asks again."
+            " A fresh review (--fresh) asks again."
         )
     elif reviewers.panelists:
         paths = plan.collector.related_files()
@@ -258,6 +258,6 @@ def _files_to_send(plan: ReviewPlan, request: SavedReviewRequest) -> list[Review
     if unread != files:
         plan.notes.append(
             f"Only what has changed since the last review is sent: {count(len(unread), 'file')}"
-            f" of {len(files)}. A fresh review sends it all."
+            f" of {len(files)}. A fresh review (--fresh) sends it all."
         )
     return unread
