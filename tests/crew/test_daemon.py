@@ -110,3 +110,11 @@ def test_the_rest_of_parley_loads_none_of_the_crew():
         "print([m for m in sys.modules if m.startswith(('parley.crew.', 'dbos', 'sqlalchemy'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+async def test_a_daemon_from_before_an_upgrade_is_named_as_the_cause(daemon):
+    class Status(requests.Status):
+        added_later: str = ""
+
+    with pytest.raises(client.OtherVersionError):
+        await client.perform(Status())

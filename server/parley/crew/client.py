@@ -29,6 +29,16 @@ class DaemonDownError(ParleyError):
         super().__init__("The crew is not running.", "Start it with `parley crew up --detach`.")
 
 
+class OtherVersionError(ParleyError):
+    """The daemon has been running since before Parley was upgraded or downgraded."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The running crew is of another version of Parley.",
+            "Run `parley crew down`, and start it again.",
+        )
+
+
 class AskClosedError(UsageError):
     """No open question or approval has that id."""
 
@@ -96,13 +106,19 @@ async def _post(daemon: DaemonAddress, request: CrewRequest[R]) -> R:
             refusal = response.json()
         except ValueError:  # the web server's own, as for a request that is too large
             refusal = {"cause": f"The crew refused this: {response.reason_phrase}."}
+        if _names_unknown_field(refusal["cause"], request):
+            raise OtherVersionError
         raise kind(**refusal)
     try:
         return request.returns().model_validate_json(response.content)
     except ValidationError as cause:
-        raise ParleyError(
-            "The running crew is of another version of Parley.", "Stop it, and start it again."
-        ) from cause
+        raise OtherVersionError from cause
+
+
+def _names_unknown_field(refusal: str, request: CrewRequest[R]) -> bool:
+    """Return whether the daemon refused a request because it does not know one of its fields."""
+    field, _, problem = refusal.removeprefix("Bad input: ").partition(": ")
+    return field in type(request).model_fields and problem.startswith("unknown name")
 
 
 async def changes() -> AsyncIterator[None]:
