@@ -1,6 +1,7 @@
 """Executing a run in a terminal: progress, Ctrl+C, output and exit status."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
@@ -64,6 +65,7 @@ def execute(
 
     `approve` sees the plan before anything is spent, and can raise to stop it.
     """
+    gc.freeze()  # or the run's first collection would go over all that was imported
     with closing(Database()) as database, asyncio.Runner() as runner:
         planned = runner.run(plan(request, folder, database))
         if dry_run:

@@ -1,5 +1,6 @@
 """`parley findings`: listing the project's findings, and acting on them."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,6 +93,7 @@ def findings(
     limit = limit or None  # 0 lists all
     states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED_STATES
     with _open_findings(cwd) as (project, current):
+        gc.freeze()  # or parsing many findings starts a collection, over all that was imported
         project_findings = current
         if run:
             project_findings = current.for_run(
