@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from parley.cli.doctor import doctor
 from tests.support.command import configure, wait_until
 from tests.support.platforms import posix_only
 from tests.support.samples import DIVISION, LEAK, VERDICT, findings
@@ -131,6 +132,18 @@ def test_doctor_gives_each_agents_state_and_remedy(parley, agents):
     states = {agent["name"]: agent["state"] for agent in found["agents"]}
     assert (states["claude"], states["ann"], found["panel"]) == ("not_installed", "ready", ["ann"])
     assert found["agents"][0]["remedy"] in parley("doctor").stdout
+
+
+def test_ask_tells_a_terminal_who_answered(project, agents):
+    agents.add("ann", "Because.")
+    with Terminal(project, "ask", "Why?") as terminal:
+        terminal.shows("Because.", "Answered by ann.")
+
+
+def test_doctor_does_not_promise_analysers_that_are_missing(project, monkeypatch, capsys):
+    monkeypatch.setattr("parley.adapters.analysers.find_program", lambda *_: None)
+    doctor(project)
+    assert "Default panel: none. To review or ask, first set up" in capsys.readouterr().out
 
 
 def test_doctor_tells_a_terminal_what_it_is_waiting_for(project):

@@ -123,7 +123,8 @@ def _show_answer(result: Answered) -> None:
         for attempt in result.attempts:
             if attempt.text and attempt.failure != "flooded":
                 show_markdown(f"## {attempt.target} (unfinished)\n\n{attempt.text}")
-    if result.status != "complete" or result.kind != "ask":
+    # A script gets only the answer of `ask`. A person is also told which agent gave it.
+    if result.status != "complete" or result.kind != "ask" or sys.stdout.isatty():
         print(phrases.summary(result), file=sys.stderr)
 
 
