@@ -25,7 +25,7 @@ def test_fix_from_a_subfolder_then_read_and_apply_the_patch(parley, project):
     ran = parley(*FIX, "--cwd", project / "docs", "--fail-on", "error", status=3)
     assert "fixed shop.py:2: The first price is left out." in ran.stdout
     assert "Clean after 1 round: 1 fixed." in ran.stdout
-    assert "3 agent calls" in ran.stderr
+    assert "3 agent runs" in ran.stderr
     assert "+    return sum(prices[:])\n" in parley("runs", "diff").stdout
     parley("runs", "apply")
     assert (project / "shop.py").read_text() == FIXED

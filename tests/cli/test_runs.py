@@ -140,6 +140,15 @@ def test_ask_tells_a_terminal_who_answered(project, agents):
         terminal.shows("Because.", "Answered by ann.")
 
 
+@posix_only("sh")
+def test_with_no_agent_ready_a_few_are_suggested_and_an_installed_one_first(parley, home):
+    (home / "bin" / "gemini").write_text("#!/bin/sh\n")
+    (home / "bin" / "gemini").chmod(0o755)
+    _, *suggested, last = parley("ask", "Why?", status=1).stderr.splitlines()
+    assert [line.partition(":")[0] for line in suggested] == ["gemini", "claude", "codex"]
+    assert "parley doctor" in last
+
+
 def test_doctor_does_not_promise_analysers_that_are_missing(project, monkeypatch, capsys):
     monkeypatch.setattr("parley.adapters.analysers.find_program", lambda *_: None)
     doctor(project)

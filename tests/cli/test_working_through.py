@@ -93,7 +93,7 @@ def test_a_review_ends_with_its_time_and_the_next_step(parley, agents):
     agents.add("bob", fault="crash")
     *_, cost, retry, walk = parley("review", "ledger.py").stderr.splitlines()
     assert cost.startswith("It took ")
-    assert cost.endswith(" s and 2 agent calls.")
+    assert cost.endswith(" s and 2 agent runs.")
     assert ("parley runs retry" in retry, "parley findings walk" in walk) == (True, True)
 
 
@@ -104,7 +104,7 @@ def test_a_cost_says_whose_it_is_and_leaves_out_what_was_reused():
 
     attempts = [attempt("ann", 0.25), attempt("bob", None), attempt("cat", 9, reused=True)]
     assert total_cost(ReviewResult(title="", folder="", seconds=42, attempts=attempts)) == (
-        "It took 42.0 s and 2 agent calls, with 2,000 tokens in and 10 out, at $0.25 for ann alone."
+        "It took 42.0 s and 2 agent runs, with 2,000 tokens in and 10 out, at $0.25 for ann alone."
     )
 
 

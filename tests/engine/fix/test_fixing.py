@@ -64,7 +64,7 @@ async def test_the_files_and_findings_change_only_when_the_patch_is_applied(clie
     assert await listed(client) == {SKIPS["message"]: "new"}
     assert all(
         part in report(result)
-        for part in ("## Fixed", "+    return sum(prices[:])", "3 agent calls")
+        for part in ("## Fixed", "+    return sum(prices[:])", "3 agent runs")
     )
     with closing(Database()) as database:
         assert stats(database)[1].attempts == 3

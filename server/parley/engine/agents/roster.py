@@ -21,6 +21,7 @@ from parley.engine.settings.config import PROJECT_FILE, Panel, Settings
 from parley.engine.storage.database import Database
 
 DEFAULT_PANEL_SIZE = 3
+MAX_SUGGESTED_AGENTS = 3
 
 
 @dataclass(frozen=True)
@@ -192,14 +193,18 @@ class Roster:
 
     def no_agent_error(self) -> ParleyError:
         """The error for a run that has no agent to ask."""
-        remedies = [
-            f"{status.name}: {status.remedy}" for status in self.statuses() if status.remedy
-        ]
         if self.usable():  # but not at a price that the user has agreed to
             return ParleyError(
                 "No default agent is ready.", "\n".join(self.default_panel(size=1).changes)
             )
-        return ParleyError("No agent is ready.", "\n".join(["Set up one of these:", *remedies]))
+        # An agent that is installed, and only needs a login, is the quickest to set up.
+        statuses = sorted(
+            self.statuses(), key=lambda each: (each.state == "not_allowed", each.path is None)
+        )
+        remedies = [f"{status.name}: {status.remedy}" for status in statuses if status.remedy]
+        lines = ["Set up one of these:", *remedies[:MAX_SUGGESTED_AGENTS]]
+        lines.append("`parley doctor` lists every agent.")
+        return ParleyError("No agent is ready.", "\n".join(lines))
 
     def find(self, name: str) -> Agent:
         """The agent with this name or alias. Raises if there is none."""

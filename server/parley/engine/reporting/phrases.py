@@ -223,7 +223,7 @@ def cost(attempt: Attempt) -> str:
 def total_cost(result: RunResult) -> str:
     """Say what a run took, as far as its agents reported it. Reused replies are not counted."""
     paid = [attempt for attempt in result.attempts if not attempt.reused]
-    parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'agent call')}"]
+    parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'agent run')}"]
     if usages := [attempt.usage for attempt in paid if attempt.usage]:
         total = reduce(Usage.plus, usages)
         parts.append(f"with {total.input_tokens:,} tokens in and {total.output_tokens:,} out")

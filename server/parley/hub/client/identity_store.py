@@ -199,7 +199,8 @@ class IdentityStore(Database):
     def one_peer(self, who: str, among: Iterable[str], what: str) -> str:
         """Return the only one of `among` that matches. `what` describes them in an error."""
         if not (found := self.matching_peers(who, among)):
-            raise UsageError(f"{who!r} is not {what}.", "Check the name, or give the id.")
+            remedy = "Check the name, or give at least 8 characters of the id."
+            raise UsageError(f"{who!r} is not {what}.", remedy)
         if len(found) > 1:
             problem = f"{who!r} matches {len(found)} identities."
             raise UsageError(problem, f"Give one of their ids: {', '.join(found)}.")
