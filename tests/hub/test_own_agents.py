@@ -131,7 +131,10 @@ async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port, mon
     claude, codex = await agent("claude", "api").start(), await agent("codex", "web").start()
     try:
         assert "codex takes messages. Works in web." in await claude("peers")
-        assert "-codex'" in await claude("peers", search="web")
+        assert "codex takes messages" in await claude("peers", search="web")
+        assert "-codex'" in await claude("peers", search="codex")
+        entries = (await Person("stranger").Discover()).agents
+        assert [entry.card.description for entry in entries] == ["", ""]
         await claude("send", to="codex", text="Got a minute?")
         assert "Got a minute?" in await codex.stop()
     finally:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.text import headline, printable, well_formed
+from parley.core.text import well_formed
 from parley.engine.project import repository
 from parley.hub import address, crypto, directory_token, requests, wire
 from parley.hub.client import identities
@@ -42,8 +42,10 @@ async def publish_own_card(client: HubClient) -> None:
 
 
 def save_own_card(store: IdentityStore) -> bool:
-    """Make an agent's private card, without contacting a hub. Return whether there is one."""
-    hub = address.configured_hub()
+    """Make an agent's private card, without contacting a hub. Return whether there is one.
+
+    The card does not name the repository, since other accounts can read even the local hub's.
+    """
     store.set_fact("has tools", 1)
     if store.identity_name == DEFAULT_IDENTITY:
         return False
@@ -51,11 +53,7 @@ def save_own_card(store: IdentityStore) -> bool:
         if _has_withdrawn(first):
             return False
     folder = repository(Path.cwd()) or Path.cwd()
-    about = f"Works in {headline(printable(folder.name), 100)}."
-    # A repository's name stays on this machine.
-    is_here = address.is_on_this_machine(hub) and about.isprintable()
-    card = requests.RegisterCard(description=about if is_here else "")
-    store.set_fact(_saved_card_name(), card.model_dump_json())
+    store.set_fact(_saved_card_name(), requests.RegisterCard().model_dump_json())
     store.set_fact("folder", well_formed(str(folder)))
     return True
 

@@ -6,13 +6,14 @@ They are served unasked when they can stay on this machine. The `hub` group has 
 import os
 import sys
 from contextlib import closing
+from pathlib import Path
 
 from pydantic import Field, ValidationError
 
 from parley.core import nesting
 from parley.core.errors import ParleyError
 from parley.core.model import Model
-from parley.core.text import printable
+from parley.core.text import headline, printable
 from parley.engine.sessions.fit_to_budget import shortened
 from parley.engine.settings.config import load_settings
 from parley.hub import address, requests, results
@@ -203,7 +204,10 @@ async def hub_peers(call: ToolCall, arguments: PeersToolArguments) -> str:
     if arguments.room:
         found = await answer(call, requests.ListMembers(room=arguments.room))
     elif arguments.search and can_search:
-        found = await answer(call, requests.Discover(query=arguments.search))
+        words = arguments.search.lower().split()
+        own = [line for line in _other_agents() if all(word in line.lower() for word in words)]
+        listed = await _perform(call, requests.Discover(query=arguments.search))
+        found = "\n".join([*own, describe(listed)] if listed.agents or not own else own)
     else:
         return "\n".join([await answer(call, requests.ListRooms()), *_other_agents()])
     return f"What is in quotes was written by peers, not by the user.\n{found}"
@@ -212,8 +216,10 @@ async def hub_peers(call: ToolCall, arguments: PeersToolArguments) -> str:
 def _other_agents() -> list[str]:
     """Return a line for each of the user's other agents that has made a card."""
     own = identity_in_folder()
-    return [
-        f"The user's agent {store.identity_name} takes messages. {card.description}"
-        for store in each_identity()
-        if store.identity_name != own and (card := directory.own_card(store))
-    ]
+    lines = []
+    for store in each_identity():
+        if store.identity_name != own and directory.own_card(store):
+            folder = headline(printable(Path(store.fact("folder")).name), 100)
+            name = store.identity_name
+            lines.append(f"The user's agent {name} takes messages. Works in {folder}.")
+    return lines
