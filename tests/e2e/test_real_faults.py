@@ -106,7 +106,7 @@ async def test_a_limit_on_opus_leaves_claude_its_other_models(model, project, mo
     for _ in range(2):  # it finds out, and then remembers
         result = await carry_out(AskRequest(prompt="Why?"), project)
         assert (result.status, result.panel) == ("complete", ["claude:sonnet"])
-        assert "claude:sonnet takes" in result.notes[0]
+        assert "claude:sonnet replaces it" in result.notes[0]
     assert ["opus" in request.model for request in model.requests] == [True, False, False]
 
 
@@ -172,7 +172,7 @@ async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(
     name, model, project, monkeypatch
 ):
     # As if Parley saw a file that the agent does not.
-    monkeypatch.setattr(ReadCheck, "excuses", lambda self, read: False)
+    monkeypatch.setattr(ReadCheck, "is_bad_request", lambda self, read: False)
     missing, present = (read_call(name, project / file) for file in ("gone.py", "ledger.py"))
     model.script = Script(CLEAN, calls=[missing])
     blind = await review(project, "ledger.py", panel=name)
