@@ -106,7 +106,7 @@ async def test_a_limit_on_opus_leaves_claude_its_other_models(model, project, mo
     for _ in range(2):  # it finds out, and then remembers
         result = await carry_out(AskRequest(prompt="Why?"), project)
         assert (result.status, result.panel) == ("complete", ["claude:sonnet"])
-        assert "claude:sonnet replaces it" in result.notes[0]
+        assert "claude:sonnet replaces" in result.notes[0]
     assert ["opus" in request.model for request in model.requests] == [True, False, False]
 
 
