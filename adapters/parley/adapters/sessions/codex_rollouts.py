@@ -15,12 +15,16 @@ MAX_BYTES = 1_000_000_000  # of a session that has to be put together in memory
 
 # rollout-TIME-THREAD.jsonl, or THREAD_FILE once the user has gone back in the thread.
 _IDS = re.compile(r"([\w-]{36})(?:_([\w-]{36}))?\.jsonl(?:\.zst)?$")
+_ID_LENGTH = 36
 _LOST = b"the earlier file is gone\n"  # no record, so it shows as a gap
 
 
 def thread_of(path: str) -> str:
     """Return the thread id in a rollout's file name."""
-    ids = _IDS.search(path, max(len(path) - 83, 0))
+    # Every listing asks this of every file, and a search would take most of its time.
+    last_id = path.rfind(".jsonl") - _ID_LENGTH
+    is_second = path[last_id - 1 : last_id] == "_"
+    ids = _IDS.match(path, last_id - 1 - _ID_LENGTH if is_second else last_id)
     return ids[1] if ids else path
 
 
