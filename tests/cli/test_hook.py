@@ -1,5 +1,6 @@
 """The post-commit hook, in real repositories."""
 
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +9,7 @@ from parley.core.errors import ParleyError
 from parley.engine.review.commit_hook import CommitHook
 from tests.support.command import configure, wait_until
 from tests.support.editor import editor_on
+from tests.support.platforms import needs_posix
 from tests.support.samples import GITHUB_TOKEN, LEAK, LEDGER, findings
 
 OWN = "#!/bin/sh\nset -e\necho ran >> .git/ran\nexit 0\n"
@@ -43,6 +45,19 @@ async def test_each_diff_is_reviewed_once_behind_the_commit(repo, parley, projec
     repo.git("commit", "--amend", "-m", "Reworded")
     assert "Skipped" in parley("hook", "run").stdout
     assert len(agents.prompts("a")) == 1
+
+
+async def test_a_terminal_that_closes_at_once_stops_no_review(repo, project, agents):
+    needs_posix("SIGHUP")
+    agents.add("a", findings(LEAK))
+    configure('panel = ["a"]')
+    repo.commit({"new.py": LEDGER})
+    hook = await CommitHook.of(project)
+    await hook.install()
+    with hook.file.open("a") as file:
+        file.write("kill -HUP 0\n")  # as a closing terminal does, but at the worst moment
+    subprocess.run(hook.file, cwd=project, start_new_session=True, check=False)
+    wait_until(lambda: "1 finding" in (hook.last_outcome() or ""))
 
 
 async def test_a_committed_token_is_warned_of_and_not_sent(repo, parley, agents):

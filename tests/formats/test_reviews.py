@@ -46,6 +46,7 @@ async def test_hook(repo, project):
     hook.file.chmod(0o755)
     await hook.install()
     assert await hook.is_on()
+    shutil.copyfile(HERE / "hook/v1/post-commit", hook.file)
     await hook.remove()
     assert not hook.file.exists()
 

@@ -19,12 +19,14 @@ from parley.engine.review.findings.lines_of_work import Checkout
 SETTING = "parley.hook"  # in the repository's own git config, which is never cloned or committed
 
 # It names no path and does nothing without the setting, so a shared hooks folder can hold it.
-# A rebase replays commits, which are not new work.
+# A rebase replays commits, which are not new work. HEAD is read and SIGHUP is ignored before the
+# hook returns, since another commit may follow at once, or the terminal may close.
 _BLOCK = f"""\
 # parley:begin, version 1 (`parley hook remove` takes this out)
 if parley_hook=$(git config --local {SETTING} 2>/dev/null) &&
   [ ! -d "$(git rev-parse --git-path rebase-merge)" ]; then
-  nohup sh -c "$parley_hook $(git rev-parse HEAD)" </dev/null >/dev/null 2>&1 &
+  parley_hook="$parley_hook $(git rev-parse HEAD)"
+  (trap '' HUP; sh -c "$parley_hook" </dev/null >/dev/null 2>&1 &)
 fi
 # parley:end
 """
@@ -91,7 +93,7 @@ class CommitHook:
         await self._git.run("config", "--local", "--unset-all", SETTING, ok=(0, 5))
         if self._is_shared or not self._is_editable():
             return
-        if self.file.read_bytes() == (_SHEBANG + _BLOCK).encode():
+        if _ANY_BLOCK.split(self.file.read_text("utf-8", "replace")) == [_SHEBANG, ""]:
             self.file.unlink()
         else:
             self._edit(lambda text: _ANY_BLOCK.sub("", text))
