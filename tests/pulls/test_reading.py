@@ -211,6 +211,26 @@ def test_an_analyser_of_the_users_own_does_not_run_on_it(forge, clone, agents, t
     assert (result.status, (tmp_path / "ran").exists()) == ("complete", False)
 
 
+@on_github
+@pytest.mark.parametrize("is_checked_out", [False, True])
+@pytest.mark.parametrize("base_file", [None, "ruff.toml", "app/pyproject.toml"])
+def test_ruff_has_the_bases_settings(forge, clone, client, base_file, is_checked_out):
+    if base_file:
+        is_nested = "/" in base_file
+        table, name = ("tool.ruff.lint", "a.py") if is_nested else ("lint", "app/a.py")
+        settings = f"[{table}]\nselect = ['F', 'I']\nper-file-ignores = {{'./{name}' = ['F401']}}\n"
+        forge.base = forge.fork.commit({base_file: settings})
+        forge.fork.git("push", forge.bare.folder, "main")
+    code = "import os\n\nimport yaml\n\nfrom app import b\n\nprint(missing)\n"
+    forge.push({"app/a.py": code, "app/b.py": "", "app/.ruff.toml": "lint.ignore = ['ALL']\n"})
+    if is_checked_out:
+        clone.git("fetch", "origin", forge.ref)
+        clone.git("checkout", "FETCH_HEAD")
+    result = client.review(pr=NUMBER, panel="ruff")
+    expected = [7, 1] if base_file == "app/pyproject.toml" else [7]  # there, `app` is not its own
+    assert [finding.start_line for finding in result.findings] == expected
+
+
 @pytest.mark.parametrize("word", ["12", "https://github.com/acme/widgets/pull/12/files"])
 def test_a_pull_request_without_its_option_gets_a_hint(parley, word):
     assert "put --pr before it" in parley("review", word, status=2).stderr

@@ -11,6 +11,7 @@ import tomllib
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote as percent_encode
@@ -83,17 +84,19 @@ class _ProgramAnalyser(Analyser):
     def reads(self, path: str) -> bool:
         return path.endswith((".py", ".pyi"))
 
-    async def check(self, folder: Path, files: Mapping[str, str]) -> str:
+    async def check(self, folder: Path, files: Mapping[str, str], rules: Path | None = None) -> str:
         with tempfile.TemporaryDirectory(prefix="parley-") as scratch:
             try:
-                return json.dumps(await self._check(folder, files, Path(scratch)))
+                return json.dumps(await self._check(folder, files, rules, Path(scratch)))
             except OSError as cause:
                 raise self._failure(str(cause)) from cause
             except TooMuchOutputError as cause:
                 raise AgentError("flooded", cause.cause, "Review fewer files.") from cause
 
     @abstractmethod
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json: ...
+    async def _check(
+        self, folder: Path, files: Mapping[str, str], rules: Path | None, scratch: Path
+    ) -> Json: ...
 
     def _find(self) -> Path | None:
         return find_program(self.name, self._folders)
@@ -135,13 +138,22 @@ class _ProgramAnalyser(Analyser):
 class _Ruff(_ProgramAnalyser):
     """Runs ruff. It reads ruff's JSON, since ruff's SARIF calls every matter of style an error."""
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
+    async def _check(
+        self, folder: Path, files: Mapping[str, str], rules: Path | None, scratch: Path
+    ) -> Json:
         results = []
         for key, text in files.items():
             args = ["check", "--no-fix", "--no-fix-only", "--no-cache", "--no-force-exclude"]
             args += ["--output-format=json", f"--stdin-filename={folder / key}"]
-            args += () if _has_ruff_config(folder / key) else _RUFF_BUGS
-            done = await self._run(args, scratch, text.encode(errors="replace"))
+            cwd = scratch
+            if not rules:
+                args += () if _ruff_config(folder / key) else _RUFF_BUGS
+            elif (config := _ruff_config(rules / key)) and config.is_relative_to(rules):
+                args.append(f"--config={config}")
+                cwd = folder / config.parent.relative_to(rules)  # where the paths in it start
+            else:
+                args += ["--isolated", *_RUFF_BUGS]
+            done = await self._run(args, cwd, text.encode(errors="replace"))
             if done.returncode not in (0, 1):
                 raise self._bad_exit(done)
             for found in self._parse(done.stdout, done):
@@ -156,7 +168,9 @@ class _Ruff(_ProgramAnalyser):
 class _Mypy(_ProgramAnalyser):
     """Runs mypy, without the project's own config."""
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
+    async def _check(
+        self, folder: Path, files: Mapping[str, str], rules: Path | None, scratch: Path
+    ) -> Json:
         copies = _copy(files, scratch)
         # Two modules of one name stop mypy, so each folder of top-level modules gets its own run.
         batches: dict[tuple[Path, str], dict[Path, str]] = defaultdict(dict)
@@ -211,7 +225,9 @@ class _CommandAnalyser(_ProgramAnalyser):
     def _find(self) -> Path | None:
         return find_command(self._program, self._folders)
 
-    async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> Json:
+    async def _check(
+        self, folder: Path, files: Mapping[str, str], rules: Path | None, scratch: Path
+    ) -> Json:
         if not files:  # given no file, most analysers look for some
             return self._log([])
         copies = _copy(files, scratch)
@@ -227,16 +243,16 @@ class _CommandAnalyser(_ProgramAnalyser):
         return log
 
 
-def _has_ruff_config(path: Path) -> bool:
+def _ruff_config(path: Path) -> Path | None:
+    """Return the settings file that ruff would use for a file."""
     for folder in path.parents:
-        if (folder / "ruff.toml").is_file() or (folder / ".ruff.toml").is_file():
-            return True
-        try:
+        for name in (".ruff.toml", "ruff.toml"):
+            if (folder / name).is_file():
+                return folder / name
+        with suppress(OSError, ValueError, KeyError, TypeError):
             if "ruff" in tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))["tool"]:
-                return True
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return False
+                return folder / "pyproject.toml"
+    return None
 
 
 def _copy(files: Mapping[str, str], scratch: Path) -> dict[str, str]:

@@ -430,5 +430,8 @@ class Analyser(ABC):
         """Whether this is a kind of file that it can check."""
 
     @abstractmethod
-    async def check(self, folder: Path, files: Mapping[str, str]) -> str:
-        """Check these texts, by path within `folder`, whatever is on disk. Returns SARIF."""
+    async def check(self, folder: Path, files: Mapping[str, str], rules: Path | None = None) -> str:
+        """Check these texts, by path within `folder`, whatever is on disk. Returns SARIF.
+
+        `rules` is a folder whose settings files apply in place of those in `folder`.
+        """

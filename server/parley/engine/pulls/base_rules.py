@@ -12,7 +12,8 @@ from parley.engine.project import Project
 from parley.engine.results import PullRequest
 from parley.engine.settings.config import PROJECT_FILE
 
-_TEXT_SUFFIXES = (".md", ".mdx", ".txt", ".rst")  # of instruction files, and of what they import
+# Of instruction files, what they import, and analysers' settings.
+_RULE_SUFFIXES = (".md", ".mdx", ".txt", ".rst", ".toml")
 
 
 async def under_base_rules(
@@ -60,4 +61,4 @@ def _may_hold_rules(path: str) -> bool:
     """Return whether a file could be a settings file or an instruction file."""
     name = PurePosixPath(path)
     is_hidden = any(step.startswith(".") for step in name.parts)
-    return is_hidden or len(name.parts) == 1 or name.suffix in _TEXT_SUFFIXES
+    return is_hidden or len(name.parts) == 1 or name.suffix in _RULE_SUFFIXES

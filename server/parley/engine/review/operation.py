@@ -329,7 +329,8 @@ class ReviewRun(Run[ReviewResult]):
             return self._add_claim(list(files), claim) if is_wanted else None
 
         with self.attempt(analyser.name, analyser.name):
-            sarif = await analyser.check(self.folder, {p: f.text for p, f in files.items()})
+            texts = {path: file.text for path, file in files.items()}
+            sarif = await analyser.check(self.folder, texts, self.project.base_rules)
             reply = ReviewReply(analyser.name, add_claim, self._remove_claims)
             reply.read_whole(sarif)
             reply.finish()
