@@ -178,6 +178,47 @@ async def test_a_changed_finding_stays_with_its_branch(repo, project, ann, comma
     assert (await listed(project), await elsewhere(project)) == (["Passes?"], {})
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [["branch -D topic", "checkout -b topic"], ["checkout -B topic"]],
+)
+async def test_a_branch_name_that_is_used_again_starts_afresh(repo, project, ann, commands):
+    repo.git("checkout", "-b", "topic")
+    old = repo.commit({"ledger.py": GUARDED + "average([])\n"})
+    ann(CALLER | {"path": "ledger.py"}, LEAK)
+    await review(project, "ledger.py")
+    for command in ["checkout main", *commands]:
+        repo.git(*command.split())
+    assert (await listed(project), await elsewhere(project)) == ([], {"branch topic (earlier)": 2})
+    repo.git("reset", "--hard", old)
+    assert sorted(await listed(project)) == ["Passes", "The"]
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["commit -a --amend -m Again"],
+        ["commit -am More", "branch copy", "checkout -B topic"],
+        [
+            "commit -a --amend -m Again",
+            "update-ref refs/remotes/origin/topic HEAD",
+            "checkout main",
+            "branch -D topic",
+            "checkout -b topic origin/topic",
+        ],
+    ],
+)
+async def test_a_branch_that_is_rewritten_keeps_a_changed_finding(repo, project, ann, commands):
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"caller.py": "average([])\n"})
+    ann(CALLER)
+    await review(project, base="main")
+    repo.write({"caller.py": "average(list())\n"})
+    for command in commands:
+        repo.git(*command.split())
+    assert await listed(project) == ["Passes?"]
+
+
 async def test_findings_on_stashed_work_do_not_come_with_a_merge(repo, project, ann):
     repo.git("checkout", "-b", "topic")
     repo.commit({"notes.txt": "Later.\n"})

@@ -1,6 +1,7 @@
 """Asks git how the checked-out line of work relates to the others."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -15,12 +16,15 @@ from parley.engine.review.findings.store import StoredFinding
 MAX_NAMED = 50  # with more files than this, git lists a whole tree
 
 _MOVING = "checkout: moving from "
+_REFLOG_LINE = re.compile(r"(?m)^(\w+) [^ ]*@\{(\d+)\} (.*)$")
+_STARTING = ("branch: Created from ", "branch: Reset to ")
 
 
 class _ReflogEntry(NamedTuple):
     """An entry of a reflog."""
 
     commit: str
+    time: int
     message: str
 
 
@@ -33,6 +37,7 @@ class Ancestry:
     def __init__(self, git: Git, line_of_work: str, previous: str | None) -> None:
         self._git = git
         self._line_of_work = line_of_work
+        self._branch = line_of_work.removeprefix(BRANCH)
         self._previous = previous
         self._forks: dict[str, str | None] = {}
         self._reflogs: dict[str, list[_ReflogEntry]] = {}
@@ -54,11 +59,25 @@ class Ancestry:
 
     async def was_renamed(self, other: str) -> bool:
         """Return whether `other` is a former name of the checked-out branch."""
-        if not (self.was_deleted(other) and self._line_of_work in self.tips):
+        if not self.was_deleted(other):
             return False
-        reflog = await self._reflog(f"refs/heads/{self._line_of_work.removeprefix(BRANCH)}")
         renaming = f"Branch: renamed refs/heads/{other.removeprefix(BRANCH)} to "
-        return any(entry.message.startswith(renaming) for entry in reflog)
+        return any(entry.message.startswith(renaming) for entry in await self._branch_reflog())
+
+    async def of_earlier_branch(self, entries: Iterable[StoredFinding]) -> list[StoredFinding]:
+        """Return those of this branch's findings that an earlier branch of the same name left."""
+        commits = set()
+        for start in await self._branch_reflog():
+            commits.add(start.commit)
+            if start.message.startswith(_STARTING):
+                break
+        else:
+            return []
+        older = [e for e in entries if int(e.updated) <= start.time and e.head not in commits]
+        left = [
+            entry for entry in older if entry.head and await self.fork(entry.head) != entry.head
+        ]
+        return left if left and await self._is_on_another_branch(start.commit) else []
 
     async def contains(self, other: str, entries: Sequence[StoredFinding]) -> bool:
         """Return whether HEAD includes the commits of the line of work `other`.
@@ -122,13 +141,23 @@ class Ancestry:
         last = next(moves, None)
         return last is not None and last.message.startswith(f"{_MOVING}{last.commit} ")
 
+    async def _is_on_another_branch(self, commit: str) -> bool:
+        """Return whether another branch has this commit. A remote's copy of ours is not another."""
+        options = (f"--contains={commit}", "--format=%(refname)", "refs/heads", "refs/remotes")
+        refs = os.fsdecode(await self._git.run("for-each-ref", *options)).split("\n")[:-1]
+        return any(not ref.endswith(f"/{self._branch}") for ref in refs)
+
+    async def _branch_reflog(self) -> list[_ReflogEntry]:
+        is_branch = self._line_of_work in self.tips
+        return await self._reflog(f"refs/heads/{self._branch}") if is_branch else []
+
     async def _reflog(self, ref: str) -> list[_ReflogEntry]:
         """Return a ref's reflog, the latest entry first."""
         if ref not in self._reflogs:
             log = b""
             with suppress(GitError):  # it has no commit yet
-                form = ("--no-show-signature", "--format=%H %gs")
+                form = ("--no-show-signature", "--date=unix", "--format=%H %gd %gs")
                 log = await self._git.run("log", "--walk-reflogs", *form, ref, "--")
-            lines = (line.partition(" ") for line in os.fsdecode(log).split("\n")[:-1])
-            self._reflogs[ref] = [_ReflogEntry(commit, message) for commit, _, message in lines]
+            lines = _REFLOG_LINE.findall(os.fsdecode(log))
+            self._reflogs[ref] = [_ReflogEntry(c, int(time), message) for c, time, message in lines]
         return self._reflogs[ref]

@@ -36,15 +36,14 @@ async def inherit_findings(
     """
     line_of_work = store.line_of_work_in(checkout.root)
     own_files = [file for file in files if store.root_of(file) == checkout.root]
+    ancestry = None
+    with suppress(GitError):  # it is missing, or does not trust this folder
+        ancestry = await Ancestry.of(checkout.root, line_of_work, previous)
+        await _set_aside_earlier_branch(database, store, ancestry, own_files)
     by_work: dict[str, list[StoredFinding]] = defaultdict(list)
     for entry in store.entries(own_files, ALL_DECISIONS, on_any_line=True):
         by_work[entry.line_of_work].append(entry)
     ours = _by_key(by_work.pop(line_of_work, ()))
-    if not by_work:
-        return True
-    ancestry = None
-    with suppress(GitError):  # it is missing, or does not trust this folder
-        ancestry = await Ancestry.of(checkout.root, line_of_work, previous)
     is_new = not ours and line_of_work not in map(lines_of_work.of_branch, TRUNKS)
     # What a review that is under way has stored may yet be regrouped.
     running = History(database).running({e.run for entries in by_work.values() for e in entries})
@@ -77,6 +76,18 @@ async def inherit_findings(
             store.save(connection, copies)
             store.delete(connection, moving)
     return is_done
+
+
+async def _set_aside_earlier_branch(
+    database: Database, store: FindingStore, ancestry: Ancestry, files: Sequence[str]
+) -> None:
+    """Give the findings of an earlier branch of the same name a line of work of their own."""
+    entries = store.entries(files, [each for each in ALL_DECISIONS if each != "dismissed"])
+    if left := await ancestry.of_earlier_branch(entries):
+        earlier = lines_of_work.of_earlier_branch(left[0].line_of_work)
+        with database.transaction() as connection:
+            store.save(connection, [replace(entry, line_of_work=earlier) for entry in left])
+            store.delete(connection, left)
 
 
 def _by_key(entries: Iterable[StoredFinding]) -> _Entries:

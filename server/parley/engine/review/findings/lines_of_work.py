@@ -28,6 +28,11 @@ def of_branch(name: str) -> str:
     return BRANCH + well_formed(name)
 
 
+def of_earlier_branch(line_of_work: str) -> str:
+    """Return the line of work of a branch whose name has been given to a new one."""
+    return f"{line_of_work} (earlier)"  # no real branch has a space in its name
+
+
 def of_ref(ref: str) -> str | None:
     """Return the line of work of a local or remote branch, given the full name of its ref."""
     is_branch = ref.startswith((_HEADS, "refs/remotes/"))
