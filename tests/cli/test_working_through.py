@@ -66,7 +66,7 @@ def test_filters(parley, ids):
 def test_a_walk_asks_dismisses_applies_and_hands_over(parley, project, ids):
     with Terminal(project, "findings", "walk") as terminal:
         for seen, keys in (
-            (["1 of 3", LEAK_REWORDED["message"], "[d] dismiss"], "?"),
+            (["1 of 3", LEAK_REWORDED["message"], "[d] dismiss"], "s"),
             (["Use a with block.", "Fused from"], "d"),
             (["Why?"], "A script.\n"),
             (["2 of 3", "[a] apply"], "a"),

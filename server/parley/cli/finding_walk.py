@@ -33,9 +33,7 @@ class FindingWalk:
             if self._has_quit:
                 break
             try:
-                finding = self._project_findings.finding(
-                    listed.id
-                )  # an earlier fix may have moved it
+                finding = self._project_findings.finding(listed.id)  # a fix may have moved it
             except ParleyError:  # or closed it
                 continue
             print(output.styled(f"── {number} of {len(findings)} ──", dim=True))
@@ -49,7 +47,7 @@ class FindingWalk:
         actions: dict[str, tuple[str, Callable[[Finding], bool]]] = {
             "a": ("apply", self._apply),
             "f": ("fix with an agent", self._fix),
-            "?": ("ask the panel", self._ask),
+            "s": ("ask for a second opinion", self._ask),
             "p": ("prove", self._prove),
             "m": ("mark fixed", self._mark_fixed),
             "d": ("dismiss", self._dismiss),
