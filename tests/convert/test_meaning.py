@@ -6,7 +6,9 @@ import re
 import subprocess
 
 import pytest
+import tomlkit
 
+from parley.convert.targets import layouts
 from tests.support.packs import LOCK, lay, outcome, run, servers, snapshot, strictly, warnings
 from tests.support.platforms import posix_only
 
@@ -241,6 +243,89 @@ def test_a_server_that_the_user_has_set_up_alike_is_no_conflict(project, more, i
     result = run(project, "claude", source="cursor")
     assert (not result.conflicts) == is_same
     assert text(project, ".mcp.json") == theirs
+
+
+URL = "https://example.com/mcp"
+HTTP, SSE = {"type": "http", "url": URL}, {"type": "sse", "url": URL}
+LOCAL = {"command": "db", "env": {"A": "${A}", "B": "${B}"}}
+SECRET = {"command": "db", "env": {"DB_PASSWORD": "hunter2hunter2"}}
+BEARER = {"Authorization": "Bearer hunter2hunter2"}
+
+
+@pytest.mark.parametrize(
+    ("target", "ours", "theirs", "is_same"),
+    [
+        ("gemini", HTTP, {"httpUrl": URL}, True),
+        ("gemini", HTTP, {"url": URL, "timeout": 5000, "description": "Mine."}, True),
+        ("gemini", HTTP, HTTP | {"oauth": {"clientId": "${ID}"}}, True),
+        ("gemini", SSE, {"url": URL}, True),
+        ("gemini", SSE, {"httpUrl": URL}, False),
+        ("gemini", HTTP, SSE, False),
+        ("gemini", HTTP, {"httpUrl": f"{URL}/2"}, False),
+        ("gemini", HTTP | {"headers": {"A-B": "c"}}, HTTP | {"headers": {"a-b": "c"}}, True),
+        ("gemini", HTTP | {"headers": {"A-B": "c"}}, HTTP, False),
+        ("gemini", HTTP | {"excludeTools": ["a", "b"]}, HTTP | {"excludeTools": ["b", "a"]}, True),
+        ("gemini", HTTP | {"excludeTools": ["a"]}, HTTP, False),
+        ("gemini", LOCAL, {"command": "db", "env": {"B": "$B", "A": "$A"}, "cwd": "."}, True),
+        ("gemini", LOCAL, {"command": "db", "env": {"A": "$B", "B": "$A"}}, False),
+        ("gemini", LOCAL, {"command": ["db"], "args": 1}, False),
+        ("gemini", SECRET, SECRET, True),
+        ("qwen", HTTP, {"type": "http", "httpUrl": URL}, True),
+        ("qwen", SSE, SSE, True),
+        ("qwen", HTTP, HTTP, False),  # it takes every `url` for SSE
+        ("claude", HTTP, {"type": "streamable-http", "url": URL}, True),
+        ("claude", HTTP, {"url": URL}, False),
+        ("codex", LOCAL, {"command": "db", "env_vars": ["B", "A"], "startup_timeout_sec": 9}, True),
+        ("codex", LOCAL, LOCAL, False),  # it expands no variables
+        ("codex", HTTP | {"headers": BEARER}, {"url": URL, "http_headers": BEARER}, True),
+        ("cursor", HTTP, {"type": "streamable-http", "url": URL}, True),
+        ("cursor", {"command": "./db"}, {"command": "${workspaceFolder}/db"}, True),
+        ("cursor", LOCAL, LOCAL, False),
+        ("opencode", SSE, {"type": "remote", "url": URL, "timeout": 5000}, True),
+        ("opencode", SECRET, {"command": ["db"], "environment": SECRET["env"]}, True),
+        ("antigravity", HTTP, {"url": URL}, True),
+        ("antigravity", HTTP, {"serverUrl": f"{URL}/2"}, False),
+        ("kimi", HTTP, {"transport": "http", "url": URL}, True),
+        ("kimi", SSE, SSE, False),  # it ignores `type`
+        ("kimi", SECRET, SECRET, True),
+        ("kimi", HTTP | {"headers": BEARER}, {"url": URL}, False),
+        ("copilot", {"command": "db"}, {"type": "local", "command": "db", "tools": ["*"]}, True),
+        ("copilot", HTTP, {"url": URL}, True),
+        ("copilot", HTTP | {"includeTools": ["a"]}, HTTP | {"tools": ["*"]}, False),
+    ],
+)
+def test_a_server_is_compared_by_what_it_means(project, target, ours, theirs, is_same):
+    source = "cursor" if target in ("claude", "copilot") else "claude"
+    places = layouts(project)
+    path = places[target].servers[0]
+    syntax = tomlkit if path.endswith(".toml") else json
+    written = syntax.dumps({places[target].spec.servers.key: {"db": theirs}})
+    lay(project, {places[source].servers[0]: servers(db=ours), path: written})
+    assert (not run(project, target, source=source).conflicts) == is_same
+    run(
+        lay(
+            project, {places[source].servers[0]: servers(), "AGENTS.md": "Hi.", "CLAUDE.md": "Hi."}
+        ),
+        target,
+        source=source,
+    )
+    assert text(project, path) == written
+
+
+def test_a_generated_server_may_be_spelled_anew(project):
+    run(lay(project, {".mcp.json": servers(db=HTTP)}), "gemini")
+    result = run(lay(project, {".gemini/settings.json": servers(db={"httpUrl": URL})}))
+    assert result.conflicts == result.changes == []
+    assert run(lay(project, {".mcp.json": servers(db=SSE)})).conflicts
+
+
+def test_a_permission_in_opencodes_long_form_is_no_conflict(project):
+    files = {
+        ".claude/settings.json": '{"permissions": {"deny": ["Bash"]}}',
+        "opencode.json": '{"permission": {"bash": {"*": "deny"}}}',
+    }
+    result = run(lay(project, files), "opencode", permissions=True)
+    assert result.conflicts == result.changes == []
 
 
 def test_a_private_file_is_not_copied_to_avoid_a_repeat(project):

@@ -96,6 +96,9 @@ class ServerFormat:
     transports: tuple[str, ...]
     disabled_fields: Fields | None  # the fields that switch a server off, if any can
     entry: Callable[[ItemReport, Fields], Fields]
+    variable_pattern: str | None  # a pattern for its way to write one, unless that is ${NAME}
+    read: Callable[[SettingsReader, str, Fields, Fields], None] | None  # adjusts an entry's fields
+    transport_of: Callable[[Fields], object]  # of an entry with a URL. None if it tries each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,12 +135,10 @@ class SourceFormat:
     model_starts_commands: bool
     subagents_need_names: bool
     unscoped_rules_on_request: bool  # a rule with no paths is read only on request
-    variable_pattern: str | None  # a pattern for its way to write one, unless that is ${NAME}
     server_keys: tuple[str, ...]
     permission_keys: tuple[str, ...]
     read_command: Callable[[Pack, Item], list[BodyPart]]
     read_subagent: Callable[[Fields, ToolNames], None] | None  # translates its lists of tools
-    read_server: Callable[[SettingsReader, str, Fields, Fields], None] | None  # adjusts fields
     read_permissions: Callable[[SettingsReader, str, object], Iterable[Item]]
     after_reading: Callable[[Pack], None] | None  # runs once the settings are read
 

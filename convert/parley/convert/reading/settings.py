@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from parley.convert.pack import Item, Note, Pack, Problem, left_out_item, why_dropped
 from parley.convert.secrets import replace_with_variables
-from parley.convert.spec import HookFormat
+from parley.convert.spec import ConfigSpec, HookFormat
 from parley.convert.storing.lock_file import LockEntries
 from parley.convert.storing.outputs import SettingOutput
 from parley.convert.vocabulary import PLUGIN_ROOT, ToolRule, parse_tool_rule
@@ -46,7 +46,7 @@ def read_items(
     pack: Pack, path: str, values: dict[str, Any], generated: LockEntries, plugin: str = ""
 ) -> list[Item]:
     """Turn a settings file's `values` into items. `plugin` is the folder of its plugin, if any."""
-    file = SettingsReader(pack, path, generated, plugin)
+    file = SettingsReader(pack, pack.source.spec, path, generated, plugin)
     source = pack.source.source_format
     found: list[Item] = []
     for key, value in values.items():
@@ -117,14 +117,15 @@ def permission_item(path: str, decision: str, what: ToolRule) -> Item:
 
 
 class SettingsReader:
-    """Reads the entries of one settings file."""
+    """Reads the entries of one settings file, which is in the format of `spec`."""
 
-    def __init__(self, pack: Pack, path: str, generated: LockEntries, plugin: str) -> None:
+    def __init__(
+        self, pack: Pack, spec: ConfigSpec, path: str, generated: LockEntries, plugin: str = ""
+    ) -> None:
         self._folders = _FOLDERS | {PLUGIN_ROOT: plugin or "."}
         self.path = path
         self._pack = pack
-        self._spec = pack.source.spec
-        self._source = pack.source.source_format
+        self._spec = spec
         self._generated = generated.get(path, {})
 
     def setting(self, key: str) -> Item:
@@ -227,8 +228,8 @@ class SettingsReader:
                 for label, value in pairs
             }
         self._check_limits(fields, name)
-        if self._source.read_server:
-            self._source.read_server(self, name, given, fields)
+        if read := self._spec.servers.read:
+            read(self, name, given, fields)
         if fields.get("type") not in ("sse", "ws"):
             fields["type"] = "stdio" if "command" in fields else "http"
         return fields
@@ -249,7 +250,7 @@ class SettingsReader:
         for variable, folder in self._folders.items():
             text = text.replace(variable, folder)
         text = re.sub(r"\$\{env:(\w+)\}", r"${\1}", text)
-        variable_pattern = self._source.variable_pattern
+        variable_pattern = self._spec.servers.variable_pattern
         return re.sub(variable_pattern, r"${\1}", text) if variable_pattern else text
 
     def is_generated(self, keys: tuple[str, ...], value: object, *, in_list: bool = False) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -61,6 +62,7 @@ class SettingOutput:
     value: Any
     in_list: bool = False  # one member of the list at `keys`, known by its content
     keeps_additions: bool = False  # keys that others add to the table stay theirs
+    is_same: Callable[[Any], bool] | None = None  # whether another value means the same
 
     @property
     def part(self) -> str:

@@ -251,7 +251,7 @@ class WritePlan:
         # A power cut can leave a new file empty.
         if current is None or contents.is_from_par or ours or (entry and before == b""):
             return "write"
-        if not entry and _has_same_server(contents, output):
+        if _means_the_same(contents, output):
             return "leave_to_user"
         what = (
             ".".join(output.keys)
@@ -298,23 +298,11 @@ class WritePlan:
         replace_file(file, change.after, mode, durable=shared)
 
 
-def _has_same_server(contents: Container, output: Output) -> bool:
-    """Whether the user already has this MCP server, ignoring their own switches and approvals."""
+def _means_the_same(contents: Container, output: Output) -> bool:
+    """Whether the file already has this setting, in another spelling."""
     if not (isinstance(contents, SettingsContainer) and isinstance(output, SettingOutput)):
         return False
-    theirs = contents.at(output.keys)
-    if not (output.keeps_additions and isinstance(theirs, dict)):
-        return False
-    theirs = {
-        key: value
-        for key, value in theirs.items()
-        if key in output.value or not (isinstance(value, bool) or key == _APPROVALS)
-    }
-    return _without_defaults(theirs) == _without_defaults(output.value)
-
-
-def _without_defaults(server: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in server.items() if value not in ("stdio", [], {})}
+    return output.is_same is not None and output.is_same(contents.at(output.keys))
 
 
 def _could_be_ours(path: str, part: str, data: bytes | None) -> bool:

@@ -6,6 +6,7 @@ from posixpath import dirname
 from parley.adapters.homes import AgentHome
 from parley.convert import templates
 from parley.convert.layouts import Layout
+from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
@@ -104,6 +105,11 @@ def _server_entry(report: ItemReport, server: Fields) -> Fields:
     )
 
 
+def _read_url(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    if "serverUrl" in given:
+        fields["url"] = str(given["serverUrl"])
+
+
 def _write_hook(report: ItemReport, hook: hooks.TargetHook) -> None:
     value = hook.grouped if "Tool" in hook.event else hook.flat
     report.add_output(
@@ -150,6 +156,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields={"disabled": True},
         entry=_server_entry,
+        variable_pattern=None,
+        read=_read_url,
+        transport_of=lambda entry: None,
     ),
     hooks=HookFormat(
         events={

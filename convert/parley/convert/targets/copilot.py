@@ -6,6 +6,7 @@ from posixpath import dirname
 from parley.adapters.homes import AgentHome
 from parley.convert import templates
 from parley.convert.pack import Item
+from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import (
     OVERFLOW_FOLDER,
     SHARED_SKILLS,
@@ -88,6 +89,11 @@ def _server_entry(report: ItemReport, server: Fields) -> Fields:
     return {"type": report.item.fields["type"], **required, **server, "tools": tools}
 
 
+def _read_tools(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    if given.get("tools", ["*"]) != ["*"]:
+        fields["includeTools"] = file.expect(list, given["tools"], f"{name}.tools")
+
+
 SPEC = ConfigSpec(
     name="copilot",
     title="Copilot",
@@ -121,6 +127,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields=None,
         entry=_server_entry,
+        variable_pattern=None,
+        read=_read_tools,
+        transport_of=lambda entry: "sse" if entry.get("type") == "sse" else "http",
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},

@@ -149,6 +149,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields=None,
         entry=_server_entry,
+        variable_pattern=None,
+        read=None,
+        transport_of=lambda entry: None,
     ),
     hooks=HookFormat(
         events={
@@ -182,12 +185,10 @@ SPEC = ConfigSpec(
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_on_request=True,
-        variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=lambda pack, command: [command.body],
         read_subagent=item_files.translate_tools,
-        read_server=None,
         read_permissions=partial(SettingsReader.permissions, command=_read_shell_rule),
         after_reading=None,
     ),

@@ -167,6 +167,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields=None,
         entry=_server_entry,
+        variable_pattern=r"\$([A-Za-z_]\w*)",
+        read=None,
+        transport_of=lambda entry: "http" if "httpUrl" in entry else entry.get("type"),
     ),
     hooks=HookFormat(
         events={
@@ -198,12 +201,10 @@ SPEC = ConfigSpec(
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_on_request=False,
-        variable_pattern=r"\$([A-Za-z_]\w*)",
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission", "tools"),
         read_command=item_files.parts_in_braces,
         read_subagent=item_files.translate_tools,
-        read_server=None,
         read_permissions=partial(SettingsReader.permissions, command="{} *".format),
         after_reading=mark_disabled,
     ),

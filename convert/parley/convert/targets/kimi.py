@@ -4,6 +4,7 @@ from pathlib import Path
 
 from parley.adapters.homes import AgentHome
 from parley.convert import templates
+from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
@@ -71,6 +72,11 @@ def _server_entry(report: ItemReport, server: Fields) -> Fields:
     return server | sse | ({"bearerTokenEnvVar": token} if token else {})
 
 
+def _read_token(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    if token := given.get("bearerTokenEnvVar"):
+        fields.setdefault("headers", {})["Authorization"] = f"Bearer ${{{token}}}"
+
+
 def _write_hook(report: ItemReport, hook: hooks.TargetHook) -> None:
     value = {"event": hook.event, **hook.matcher, **hook.handler}
     report.add_output(SettingOutput(report.target.hooks[0], ("hooks",), value, in_list=True))
@@ -119,6 +125,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields={"enabled": False},
         entry=_server_entry,
+        variable_pattern=None,
+        read=_read_token,
+        transport_of=lambda entry: entry.get("transport", "http"),
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},

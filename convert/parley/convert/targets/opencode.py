@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from operator import eq
 from pathlib import Path
 
 from parley.adapters.homes import AgentHome
@@ -176,7 +177,9 @@ def _write_permissions(translated: list[permissions.TargetPermission]) -> None:
     for report, _, (tool, _) in translated:
         table = tables[tool]
         value = table["*"] if [*table] == ["*"] else table
-        report.add_output(SettingOutput(report.target.permissions[0], ("permission", tool), value))
+        path = report.target.permissions[0]
+        is_same = partial(eq, table) if isinstance(value, str) else None
+        report.add_output(SettingOutput(path, ("permission", tool), value, is_same=is_same))
 
 
 def _read_subagent(fields: Fields, tools: ToolNames) -> None:
@@ -245,6 +248,9 @@ SPEC = ConfigSpec(
         transports=("stdio", "http", "sse"),
         disabled_fields={"enabled": False},
         entry=_server_entry,
+        variable_pattern=r"\{env:(\w+)\}",
+        read=None,
+        transport_of=lambda entry: None,
     ),
     hooks=None,
     permissions=PermissionFormat(
@@ -260,12 +266,10 @@ SPEC = ConfigSpec(
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_on_request=False,
-        variable_pattern=r"\{env:(\w+)\}",
         server_keys=("mcp", "mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=partial(item_files.parts_in_dollars, first=1),
         read_subagent=_read_subagent,
-        read_server=None,
         read_permissions=_read_permissions,
         after_reading=None,
     ),

@@ -1,12 +1,15 @@
 """Converting MCP servers. A variable stays a variable, even for an agent that expands none."""
 
 import re
+from functools import partial
 from typing import Any
 
+from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import Fields
 from parley.convert.storing.outputs import SettingOutput
 from parley.convert.vocabulary import VARIABLE, quote_keeping_variables, variable_names
 from parley.convert.writing.job import ConversionJob, ItemReport
+from parley.core.errors import UsageError
 
 _LOCAL = ("command", "args", "env", "cwd")
 _REMOTE = ("url", "headers")
@@ -48,9 +51,44 @@ def write(job: ConversionJob) -> None:
                 report.leave_out(str(reason), warning="disabled" not in item.fields)
             else:
                 keys = (server_format.key, name)
+                is_same = partial(_is_same_server, report, server)
                 report.add_output(
-                    SettingOutput(target.servers[0], keys, server, keeps_additions=True)
+                    SettingOutput(
+                        target.servers[0], keys, server, keeps_additions=True, is_same=is_same
+                    )
                 )
+
+
+def _is_same_server(report: ItemReport, ours: Fields, theirs: Any) -> bool:
+    """Whether the user's entry starts the same server as ours, and has each of its limits."""
+    item = report.item
+    file = SettingsReader(report.job.pack, report.spec, item.path, {})
+    try:
+        wanted, given = (
+            _comparable(next(file.server("", item.name, entry)).fields) for entry in (ours, theirs)
+        )
+    except UsageError:
+        return False
+    if "url" in given and report.spec.servers.transport_of(theirs) not in (
+        None,
+        item.fields["type"],
+    ):
+        return False
+    variables = [match[0] for match in VARIABLE.finditer(str(given)) if match[0] in str(theirs)]
+    if any(variable not in str(ours) for variable in variables):
+        return False  # the target may not expand it
+    # Where a secret was not copied, the user's entry may hold it as the source does.
+    choices = [wanted] if variables else [wanted, _comparable(item.fields)]
+    keys = {*_LOCAL, *_REMOTE, *wanted}
+    return any(all(given.get(key) == fields.get(key) for key in keys) for fields in choices)
+
+
+def _comparable(fields: Fields) -> Fields:
+    """What a server's fields say, less the order of its tools and the case of its headers."""
+    keys = (*_LOCAL, *_REMOTE, "timeout", "disabled")
+    kept: Fields = {"cwd": "."} | {key: fields[key] for key in keys if fields.get(key)}
+    kept["headers"] = {name.lower(): value for name, value in fields.get("headers", {}).items()}
+    return kept | {key: set(map(str, fields[key])) for key in TOOL_FILTERS if key in fields}
 
 
 def _server_entry(report: ItemReport) -> Fields:
