@@ -5,9 +5,10 @@ Its ACP mode would stream, but opens a port with no password and counts only a t
 """
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 
-from parley.adapters.base import AgentEvent, ReadResult, Spec, ToolUse, Usage
+from parley.adapters.base import AgentEvent, ReadResult, Retracted, Spec, Text, ToolUse, Usage
 from parley.adapters.cli_description import (
     PROVIDER_KEYS,
     CliDescription,
@@ -100,15 +101,54 @@ def account(env: Env) -> LoginInfo:
     return LoginInfo("OPENCODE_CONFIG" in env or any(b'"model' in f.read_bytes() for f in files))
 
 
+class _Reply:
+    """Builds a reply from a turn's events, and retracts the text that is abandoned.
+
+    After an error opencode runs the step again. If a stream just breaks off, it shows the model the
+    text so far in a new step, and the model may go on from there or start again.
+    """
+
+    def __init__(self) -> None:
+        self._broken_off = ""  # what earlier steps left unfinished
+        self._text = ""  # of this step
+
+    def events(self, event: Json) -> Iterator[AgentEvent]:
+        match event:
+            case {"type": "step_start"} if self._text:
+                self._text = ""
+                yield Retracted()
+                if self._broken_off:
+                    yield NewPart(self._broken_off)
+            case {"type": "text", "part": {"text": str(text)}} if text:
+                goes_on = bool(self._broken_off) and not self._text
+                if goes_on and _starts_again(self._broken_off, text):
+                    self._broken_off = ""
+                    yield Retracted()
+                self._text += text
+                yield Text(text) if goes_on else NewPart(text)
+            case {"type": "step_finish", "part": {"reason": "unknown"}}:
+                self._broken_off += self._text
+                self._text = ""
+            case {"type": "tool_use" | "step_finish"}:
+                self._broken_off = self._text = ""
+
+
+def _starts_again(broken_off: str, text: str) -> bool:
+    """Whether `text` repeats the opening of what broke off, or opens a reply in mid-sentence."""
+    is_mid_sentence = broken_off[-1].isalnum() and re.match(r"[A-Z][a-z' ]|```|#+ ", text)
+    return bool(is_mid_sentence) or text.lstrip().startswith(broken_off.strip()[:12])
+
+
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     """Translate one turn's JSON events into `AgentEvent`s."""
     usage = Usage(cost_usd=0)
+    reply = _Reply()
     async for event in events:
         if logged := log_event(event):
             yield logged
+        for piece in reply.events(event):
+            yield piece
         match event:
-            case {"type": "text", "part": {"text": str(text)}}:
-                yield NewPart(text)
             case {"type": "tool_use", "part": {"tool": str(tool)} as part}:
                 given = object_at(part, "state", "input")
                 subject = given.get("filePath") or given.get("pattern") or ""
