@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from tests.support.hub import Hub, Person
@@ -13,6 +15,12 @@ def shared_hub(tmp_path_factory):
 def hub(shared_hub, monkeypatch):
     monkeypatch.setenv("PARLEY_HUB", shared_hub.url)
     return shared_hub
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @pytest.fixture

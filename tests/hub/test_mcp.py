@@ -9,7 +9,7 @@ from parley.hub import wire
 from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.tools import hub as tools
 from tests.support.command import configure
-from tests.support.hub import Person
+from tests.support.hub import Person, place_local_hub
 from tests.support.mock_model import MockModel, Script
 
 
@@ -46,10 +46,8 @@ async def test_an_agent_lists_itself_privately_until_it_withdraws(call, alice, m
     assert await cards_after_a_start(Person("me")) == []
 
 
-async def test_listing_starts_no_hub(call, hub, monkeypatch):
-    monkeypatch.setattr(
-        "parley.hub.address.LOCAL_HUB", hub.url
-    )  # as if it had never been used here
+async def test_listing_starts_no_hub(call, hub):
+    place_local_hub(hub.port)  # as if it had never been used here
     await tools.list_agent()
     async with hub.connection() as connection:
         found = await connection.call(

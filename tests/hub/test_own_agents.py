@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 from contextlib import closing, contextmanager
 
 import pytest
@@ -17,7 +16,7 @@ from parley.hub.wake_hook import wake
 from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.tools import hub as tools
 from tests.support import sessions
-from tests.support.hub import SECRET, Hub, Person
+from tests.support.hub import SECRET, Hub, Person, place_local_hub
 
 
 class Agent:
@@ -52,12 +51,6 @@ class Agent:
 @pytest.fixture
 def agent(tmp_path):
     return lambda host, folder: Agent(host, tmp_path / folder)
-
-
-@pytest.fixture
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 async def approve_all():
@@ -126,8 +119,8 @@ async def test_an_agent_started_in_the_users_own_room_is_heard(hub, impostors, p
     assert await Person("me").reads() == ["On it."]
 
 
-async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port, monkeypatch):
-    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
+async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port):
+    place_local_hub(free_port)
     claude, codex = await agent("claude", "api").start(), await agent("codex", "web").start()
     try:
         assert "codex takes messages. Works in web." in await claude("peers")
@@ -192,14 +185,14 @@ async def test_a_person_decides_for_the_rooms_of_their_agents(parley, agent, bob
 
 async def test_a_direct_message_goes_by_the_rooms_hub(alice, bob, key, free_port, monkeypatch):
     monkeypatch.delenv("PARLEY_HUB")
-    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
+    place_local_hub(free_port)
     await bob.SendMessage(to="alice", text="By name.")
     await bob.SendMessage(to=alice.id, text="By id.")
     assert await alice.reads() == ["By name.", "By id."]
 
 
 async def test_a_guest_is_told_why_it_cannot_write_directly(tmp_path, free_port, monkeypatch):
-    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
+    place_local_hub(free_port)
     alice, bob = Person("alice"), Person("bob")
     with Hub(tmp_path, secret=SECRET) as hub:
         with monkeypatch.context() as member:

@@ -14,7 +14,7 @@ from parley.hub import address
 from parley.hub.client.identity_store import IdentityStore
 from parley.hub.server.limits import HubLimits
 from parley.hub.server.store import HubStore
-from tests.support.hub import Hub, Person
+from tests.support.hub import Hub, Person, place_local_hub
 from tests.support.platforms import WINDOWS
 
 pytestmark = pytest.mark.slow
@@ -105,6 +105,6 @@ async def test_a_hub_started_on_demand_says_why_it_failed(monkeypatch):
     monkeypatch.setattr("parley.hub.client.connection.RECONNECT_SECONDS", 120)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(address, "LOCAL_HUB", f"ws://127.0.0.1:{reserved.getsockname()[1]}")
+        place_local_hub(reserved.getsockname()[1])
         with pytest.raises(ParleyError, match=r"did not start.*not a database"):
             await Person("alice").Invite()

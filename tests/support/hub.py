@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
-from parley.hub import crypto, requests
+from parley.hub import address, crypto, requests
 from parley.hub.client.connection import HubConnection
 from parley.hub.client.identity_store import IdentityStore
 from parley.hub.operations import perform
@@ -62,6 +62,10 @@ class Hub:
             HubConnection(self.url, identity or crypto.Identity(crypto.new_key()), secret)
         ) as connection:
             yield connection
+
+
+def place_local_hub(port):
+    (address.folder() / "address").write_text(f"ws://127.0.0.1:{port}")
 
 
 class Person:

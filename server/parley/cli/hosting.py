@@ -24,7 +24,7 @@ def start(
     public: Annotated[bool, Option("--public", help="Let anyone in, with no secret.")] = False,
     name: Annotated[str, Option(help="The title of its page.")] = "Parley hub",
     limit: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
-    idle_exit: Annotated[float | None, Option(hidden=True)] = None,
+    on_demand: Annotated[bool, Option("--on-demand", hidden=True)] = False,
 ) -> None:
     """Run a hub. Beyond this machine it needs PARLEY_HUB_SECRET, or --public."""
     extras.require("hub")
@@ -44,7 +44,7 @@ def start(
         public=public,
         name=name,
         limits=validated(HubLimits, limits, "--limit"),
-        idle_exit=idle_exit,
+        on_demand=on_demand,
     )
     run(options, lambda at: print(f"The hub is at {at}", flush=True))
 

@@ -3,17 +3,20 @@
 import ipaddress
 import os
 import re
+import secrets
 from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from filelock import FileLock
+
 from parley.core.errors import UsageError
-from parley.core.files import private_folder
+from parley.core.files import private_folder, read_text, replace_file
 from parley.core.paths import data_folder
 from parley.core.storage import storage_errors
 
 PORT = 7477
-LOCAL_HUB = f"ws://127.0.0.1:{PORT}"
+LOCAL_PORTS = range(20_000, 25_000)  # below those that systems give to outgoing connections
 WILDCARD_HOSTS = ("0.0.0.0", "::", "")
 SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
@@ -35,18 +38,38 @@ def has_local_database() -> bool:
     return Path(local_database()).exists()
 
 
-def configured_hub() -> str:
-    """Return the address in PARLEY_HUB or the user's config, or else the local hub's."""
+def local_hub() -> str:
+    """Return the address under which rooms on the user's local hub are stored.
+
+    It is chosen once for each data folder, so that two accounts on a machine do not share it.
+    """
+    with storage_errors(file := folder() / "address"):
+        if not file.exists():
+            with FileLock(f"{file}.lock", mode=0o600):
+                if not file.exists():
+                    # A database that is here already has its rooms at the standard port.
+                    port = PORT if has_local_database() else secrets.choice(LOCAL_PORTS)
+                    replace_file(file, f"ws://127.0.0.1:{port}")
+    return checked_address(read_text(file))
+
+
+def named_hub() -> str | None:
+    """Return the address in PARLEY_HUB or the user's config, if there is one."""
     if address := os.environ.get("PARLEY_HUB"):
         return checked_address(address)
     from parley.engine.settings.config import user_settings
 
-    return checked_address(user_settings().hub or LOCAL_HUB)
+    named = user_settings().hub
+    return checked_address(named) if named else None
+
+
+def configured_hub() -> str:
+    return named_hub() or local_hub()
 
 
 def would_start_new_hub() -> bool:
     """Whether using the configured hub would start this machine's own for the first time."""
-    return configured_hub() == LOCAL_HUB and not has_local_database()
+    return configured_hub() == local_hub() and not has_local_database()
 
 
 def join_secret() -> str | None:

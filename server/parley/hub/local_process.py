@@ -1,4 +1,4 @@
-"""Starting and stopping a hub process on an SQLite file, which only one may use at a time."""
+"""Starting, finding and stopping the one hub process that may use an SQLite file."""
 
 import os
 import signal
@@ -8,14 +8,47 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
+from pydantic import Field, ValidationError
 
 from parley.core.detached import start_detached
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
+from parley.core.model import Model
 from parley.core.storage import REMEDY_CHECK_DISK, storage_errors
-from parley.hub import address
+from parley.hub import address, crypto
 
-IDLE_SECONDS = 3600
+PROOF_HEADER = "Parley-Proof"
+
+
+class RunningHub(Model):
+    """Where the local hub listens, and a token that only the user's account can read."""
+
+    address: str
+    token: str = Field(repr=False)
+    is_private: bool  # the token is also its join secret
+
+    def proof(self, accept: str) -> str:
+        """Return what shows a client that this is the user's hub, and not another's on its port.
+
+        `accept` is the handshake's Sec-WebSocket-Accept, a hash of the client's random key.
+        """
+        return crypto.derive(self.token, "local hub", accept).hex()
+
+
+def running_hub() -> RunningHub | None:
+    """Return what the local hub recorded when it started. It may have been killed since."""
+    with suppress(OSError, ValidationError):
+        return RunningHub.model_validate_json(_record(address.local_database()).read_bytes())
+    return None
+
+
+def record_running(database: str, hub: RunningHub) -> None:
+    with storage_errors(database, REMEDY_CHECK_DISK):
+        replace_file(_record(database), hub.model_dump_json(), durable=False)
+
+
+def _record(database: str) -> Path:
+    return Path(f"{database}.running")
 
 
 def _database_lock(database: str) -> FileLock:
@@ -46,7 +79,11 @@ def holding_database(database: str) -> Iterator[None]:
                     "End it with `parley hub stop`. For several processes, use PostgreSQL.",
                 ) from cause
             replace_file(Path(f"{database}.pid"), str(os.getpid()))
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                _record(database).unlink()
     finally:
         lock.release()
 
@@ -68,8 +105,8 @@ def start_on_demand(secret: str | None) -> None:
     """Start this machine's hub in the background. It outlives this process, until it is idle."""
     database = address.local_database()
     log = address.folder() / "hub.log"
-    arguments = ["hub", "start", "--port", str(urlsplit(address.LOCAL_HUB).port)]
-    arguments += ["--database", database, "--idle-exit", str(IDLE_SECONDS)]
+    arguments = ["hub", "start", "--port", str(urlsplit(address.local_hub()).port)]
+    arguments += ["--database", database, "--on-demand"]
     with storage_errors(log):
         failure = start_detached(arguments, log, {address.SECRET_VARIABLE: secret or ""})
     if failure and not _is_running(database):  # or else another client's was quicker

@@ -10,7 +10,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import count, well_formed
 from parley.hub import address, crypto, wire
-from parley.hub.client.connection import HubConnection
+from parley.hub.client.connection import HubConnection, LocalHubConnection
 from parley.hub.client.identities import identity_in_folder
 from parley.hub.client.identity_store import IdentityStore, Room
 from parley.hub.client.updates import store_updates
@@ -51,7 +51,8 @@ class HubClient:
             secret = address.join_secret()
             if secret and hub != address.configured_hub():
                 secret = None  # another hub could try to guess it from the proof
-            self._connections[hub] = HubConnection(hub, self.me, secret)
+            kind = LocalHubConnection if hub == address.local_hub() else HubConnection
+            self._connections[hub] = kind(hub, self.me, secret)
         return self._connections[hub]
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from websockets.exceptions import WebSocketException
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.hub import address, crypto, wire
-from parley.hub.local_process import start_on_demand
+from parley.hub.local_process import PROOF_HEADER, running_hub, start_on_demand
 from parley.hub.wire import Frame, RefusedError
 
 RECONNECT_SECONDS = 15  # how long to keep trying a hub that has answered before
@@ -44,8 +44,11 @@ def _tls() -> ssl.SSLContext:
 class HubConnection:
     """Sends one identity's calls to one hub, one at a time. It connects on the first call."""
 
+    _remedy = "Check the address, and that `parley hub start` is running there."
+
     def __init__(self, hub: str, identity: crypto.Identity, secret: str | None = None) -> None:
         self.hub = hub
+        self.dialled = hub  # the local hub may be listening elsewhere
         self.ticket: str | None = None
         self.bundle_bytes = 0
         self._identity = identity
@@ -78,8 +81,7 @@ class HubConnection:
                     if not self._should_reconnect or time.monotonic() > deadline:
                         reason = headline(str(cause), 200) or "it does not answer"
                         raise UnreachableError(
-                            f"Cannot reach the hub at {self.hub}: {reason}.",
-                            "Check the address, and that `parley hub start` is running there.",
+                            f"Cannot reach the hub at {self.hub}: {reason}.", self._remedy
                         ) from cause
                     await asyncio.sleep(0.2)
                 except RefusedError:
@@ -93,16 +95,14 @@ class HubConnection:
             self._socket.transport.abort()
         self._socket = None
 
-    async def _open(self, *, creating: bool) -> None:
-        """Connect and prove the identity. Start this machine's hub if it is needed and not up."""
-        host = address.host_of(self.hub)
-        me = self._identity
+    async def _dial(self, hub: str) -> ClientConnection:
+        self.dialled = hub
         try:
             self._socket = await connect(
-                self.hub,
+                hub,
                 compression=None,
                 max_size=wire.FRAME_BYTES,
-                proxy=None if address.is_loopback(host) else True,
+                proxy=None if address.is_on_this_machine(hub) else True,
                 ssl=_tls() if self.hub.startswith("wss:") else None,
             )
         except ssl.SSLCertVerificationError as cause:
@@ -116,22 +116,25 @@ class HubConnection:
                 f"Cannot reach the hub at {self.hub} through a SOCKS proxy.",
                 "Set an HTTP proxy, or name the hub in NO_PROXY.",
             ) from cause
-        except ConnectionRefusedError:
-            if (
-                self.hub == address.LOCAL_HUB
-                and not self._should_reconnect
-                and (creating or address.has_local_database())
-            ):
-                await asyncio.to_thread(start_on_demand, self._secret)
-                self._should_reconnect = True
-            raise
+        return self._socket
+
+    async def _connect(self, *, creating: bool) -> str | None:
+        """Open the socket, and return the join secret to use on it."""
+        await self._dial(self.hub)
+        return self._secret
+
+    async def _open(self, *, creating: bool) -> None:
+        """Connect and prove the identity."""
+        secret = await self._connect(creating=creating)
+        host = address.host_of(self.dialled)
+        me = self._identity
         try:
             challenge = await self._exchange(None, wire.Challenge)
             if challenge.version != wire.VERSION:
                 raise RefusedError("version")
             nonce = challenge.nonce
             self.bundle_bytes = challenge.bundle_bytes
-            proof = self._secret and crypto.derive(self._secret, "join", nonce, host, me.id)
+            proof = secret and crypto.derive(secret, "join", nonce, host, me.id)
             hello = wire.Hello(
                 version=wire.VERSION,
                 id=me.id,
@@ -157,3 +160,31 @@ class HubConnection:
         if isinstance(frame, wire.RefusalReply):
             raise RefusedError(frame.refused, frame.limit)
         return frame
+
+
+class LocalHubConnection(HubConnection):
+    """A connection to the user's local hub, which it starts if that is needed.
+
+    Any account can listen on a port, so it sends nothing until the hub has proved to be the user's.
+    """
+
+    _remedy = "Sharing starts it. If it is stuck, run `parley hub stop`. PARLEY_HUB names another."
+
+    async def _connect(self, *, creating: bool) -> str | None:
+        own = running_hub()
+        try:
+            if self.hub == address.named_hub() and not (own and own.address == self.hub):
+                return await super()._connect(creating=creating)  # the user chose whatever is there
+            if own:
+                response = (await self._dial(own.address)).response
+                assert response
+                proof = own.proof(response.headers["Sec-WebSocket-Accept"])
+                if response.headers.get_all(PROOF_HEADER) == [proof]:
+                    return own.token if own.is_private else self._secret
+            raise ConnectionRefusedError("your local hub is not running there")
+        except (OSError, WebSocketException):
+            self.close()
+            if not self._should_reconnect and (creating or address.has_local_database()):
+                await asyncio.to_thread(start_on_demand, self._secret)
+                self._should_reconnect = True
+            raise

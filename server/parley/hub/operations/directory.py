@@ -44,7 +44,7 @@ async def publish_own_card(client: HubClient) -> None:
 def save_own_card(store: IdentityStore) -> bool:
     """Make an agent's private card, without contacting a hub. Return whether there is one.
 
-    The card does not name the repository, since other accounts can read even the local hub's.
+    The card does not name the repository, since the hub and the agent's room-mates can read it.
     """
     store.set_fact("has tools", 1)
     if store.identity_name == DEFAULT_IDENTITY:

@@ -18,6 +18,7 @@ from parley.engine.storage.database import Database
 from parley.engine.storage.history import History
 from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import HubClient, check_size, describe_membership
+from parley.hub.client.identities import each_identity
 from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore, Room
 from parley.hub.join_key import JoinKey, invite_id_of, ticket_of, wrapping_key
 from parley.hub.operations import messages
@@ -97,7 +98,8 @@ async def _new_key(client: HubClient, room: Room, request: requests.KeyRequest) 
     assert room.grant
     if room.kind == "queue" and not request.approval:
         raise UsageError("A queue takes approved senders only.")
-    key = JoinKey(crypto.random_token(), room.owner, room.grant.salt, room.name, room.hub)
+    hub = client.connection(room.hub).dialled
+    key = JoinKey(crypto.random_token(), room.owner, room.grant.salt, room.name, hub)
     query = "insert into invites values (?, ?, ?)"
     client.store.rows(query, key.secret, room.id, not request.approval)
 
@@ -124,11 +126,21 @@ async def _new_key(client: HubClient, room: Room, request: requests.KeyRequest) 
     return str(key)
 
 
+def _hub_of(key: JoinKey) -> str:
+    """Return the address under which to store a key's room."""
+    for store in each_identity() if address.is_on_this_machine(key.hub) else ():
+        if store.identity.id == key.owner and (room := store.find_room(key.room)):
+            return room.hub  # the key has only the port that the local hub had at the time
+    if key.hub == address.local_hub() != address.named_hub():
+        return key.hub.replace("127.0.0.1", "localhost")  # someone else's hub has the same port
+    return key.hub
+
+
 async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
     """Send the request to join, and store the room as pending."""
     store = client.store
     room = store.find_room(key.room)
-    connection = client.connection(room.hub if room else key.hub)
+    connection = client.connection(room.hub if room else _hub_of(key))
     connection.ticket = ticket_of(key.secret)
     signed = client.me.sign(SignedJoinRequest(name=store.display_name, secret=key.secret), key.room)
     await connection.send(
@@ -137,7 +149,8 @@ async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
     with store.transaction():
         room = store.find_room(key.room)
         if not room:
-            room = store.add_room(Room(id=key.room, name=key.name, hub=key.hub, owner=key.owner))
+            room = Room(id=key.room, name=key.name, hub=connection.hub, owner=key.owner)
+            store.add_room(room)
         if room.state != "member":
             room.secret = key.secret
             store.save_room(room)

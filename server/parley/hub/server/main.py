@@ -11,14 +11,16 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
+from parley.hub import crypto
 from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback
-from parley.hub.local_process import holding_database
+from parley.hub.local_process import PROOF_HEADER, RunningHub, holding_database, record_running
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS
 from parley.hub.server.relay import HubOptions, Relay
@@ -27,6 +29,7 @@ from parley.hub.server.store import HubStore
 from parley.hub.wire import FRAME_BYTES
 
 MIN_SECRET_CHARACTERS = 16
+IDLE_SECONDS = 3600
 
 
 def run(options: HubOptions, ready: Callable[[str], None]) -> None:
@@ -81,6 +84,10 @@ async def _serve_until_signal(options: HubOptions, ready: Callable[[str], None])
 async def _serve(
     options: HubOptions, ready: Callable[[str], None], stopping: asyncio.Event
 ) -> None:
+    is_private = options.on_demand and not options.secret
+    running = RunningHub(address="", token=crypto.random_token(), is_private=is_private)
+    if is_private:
+        options.secret = running.token
     store = HubStore(options.database, options.limits)
     relay = Relay(options, store)
 
@@ -88,32 +95,46 @@ async def _serve(
         upgrade = "websocket" in "".join(request.headers.get_all("Upgrade")).lower()
         return None if upgrade else await pages.respond(relay, request)
 
+    def add_proof(_: ServerConnection, __: Request, response: Response) -> None:
+        if accept := response.headers.get("Sec-WebSocket-Accept"):
+            response.headers[PROOF_HEADER] = running.proof(accept)
+
+    listen = partial(
+        serve,
+        relay.serve,
+        options.host,
+        process_request=plain_http,
+        process_response=add_proof,
+        origins=[None],  # a web page must not reach a hub that trusts its own machine
+        compression=None,  # ciphertext does not shrink
+        open_timeout=options.limits.handshake,
+        close_timeout=2,
+        max_size=FRAME_BYTES,
+        max_queue=1,
+        server_header=None,
+        backlog=1024,
+    )
     try:
         await store.open()
         try:
-            server = await serve(
-                relay.serve,
-                options.host,
-                options.port,
-                process_request=plain_http,
-                origins=[None],  # a web page must not reach a hub that trusts its own machine
-                compression=None,  # ciphertext does not shrink
-                open_timeout=options.limits.handshake,
-                close_timeout=2,
-                max_size=FRAME_BYTES,
-                max_queue=1,
-                server_header=None,
-                backlog=1024,
-            )
+            server = await listen(options.port)
         except OSError as cause:
-            raise ParleyError(
-                f"Cannot listen on {options.host}, port {options.port}: {cause.strerror}.",
-                "Choose another --port or --host.",
-            ) from cause
+            if not options.on_demand:
+                raise ParleyError(
+                    f"Cannot listen on {options.host}, port {options.port}: {cause.strerror}.",
+                    "Choose another --port or --host.",
+                ) from cause
+            server = await listen(0)
         async with server:
             host = f"[{options.host}]" if ":" in options.host else options.host
             host = socket.gethostname().lower() if options.host in WILDCARD_HOSTS else host
-            port = next(iter(server.sockets)).getsockname()[1]
+            bound, port, *_ = next(iter(server.sockets)).getsockname()
+            bound = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+            if is_loopback(bound) and not is_postgres(options.database):
+                running.address = (
+                    f"ws://[{bound}]:{port}" if ":" in bound else f"ws://{bound}:{port}"
+                )
+                record_running(options.database, running)
             ready(options.url or f"ws://{host}:{port}")
             await _beat_until_stopped(relay, stopping)
     finally:
@@ -124,7 +145,7 @@ async def _beat_until_stopped(relay: Relay, stopping: asyncio.Event) -> None:
     """Run the relay's heartbeat until the hub is stopped, or has been idle for long enough."""
     calls = 0
     last_used = time.monotonic()
-    while time.monotonic() - last_used < (relay.options.idle_exit or float("inf")):
+    while not relay.options.on_demand or time.monotonic() - last_used < IDLE_SECONDS:
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), HEARTBEAT_SECONDS)
             return

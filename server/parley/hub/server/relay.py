@@ -56,7 +56,7 @@ class HubOptions:
     public: bool = False
     name: str = "Parley hub"
     limits: HubLimits = field(default_factory=HubLimits)
-    idle_exit: float | None = None
+    on_demand: bool = False  # Parley started it: it is private, and stops when idle
 
 
 class Relay:
