@@ -27,6 +27,18 @@ def test_targets_come_from_the_command_then_the_settings_then_all(project, parle
     assert parley.json("convert", "--from", "claude", "--to", "all")["targets"] == list(TARGETS)
 
 
+def test_a_target_is_removed_once_the_settings_no_longer_name_it(project, parley):
+    lay(project, PACK | {".parley.toml": '[convert]\nto = ["gemini", "kimi"]'})
+    parley("convert")
+    assert "Take it out of" in parley("convert", "--remove", "gemini", status=2).stderr
+    before = snapshot(lay(project, {".parley.toml": '[convert]\nto = ["kimi"]'}))
+    shown = parley("convert", "--remove", "gemini", "--dry-run").stdout
+    assert "--- a/GEMINI.md\n+++ /dev/null\n" in shown
+    assert snapshot(project) == before
+    assert "remove GEMINI.md" in parley("convert", "--remove", "gemini").stdout
+    assert not (project / ".gemini").exists()
+
+
 def test_a_terminal_offers_the_installed_agents_once(project, home, parley):
     programs = Path(os.environ["PARLEY_AGENT_PATH"])
     for name in ("codex", "qwen"):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from parley.core import jsonc
 from parley.core.errors import UsageError
-from tests.support.packs import LOCK, PACK, lay, outcome, run, servers, snapshot, strictly
+from tests.support.packs import LOCK, PACK, TARGETS, lay, outcome, run, servers, snapshot, strictly
 
 TIDY, COPY = ".claude/commands/tidy.md", ".gemini/commands/tidy.toml"
 
@@ -51,6 +51,45 @@ def test_only_its_own_unedited_files_are_replaced_or_removed(project):
         "edited = true",
         *theirs.values(),
     ]
+
+
+HOOK = {"hooks": [{"type": "command", "command": "true"}]}
+GUARDED = PACK | {
+    ".claude/settings.json": json.dumps(
+        {"permissions": {"deny": ["Write", "Bash(rm *)"]}, "hooks": {"Stop": [HOOK]}}
+    )
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_removing_a_target_is_as_if_it_had_never_been_one(project, tmp_path, target):
+    never = shutil.copytree(lay(project, GUARDED), tmp_path / "never")
+    others = [name for name in TARGETS if name != target]
+    run(never, *others, hooks=True, permissions=True)
+    run(project, "all", hooks=True, permissions=True)
+    assert run(project, remove=[target]).conflicts == []
+    left = snapshot(project)
+    if target == "copilot":  # an emptied list stays in a file that has more
+        left["opencode.json"] = left["opencode.json"].replace(b'  "instructions": [],\n', b"")
+    assert left == snapshot(never)
+    assert (run(project).targets, run(project).changes) == (others, [])
+
+
+def test_removing_every_target_leaves_what_is_the_users(project):
+    mine = {"AGENTS.md": "Mine.\n\n", ".cursor/mcp.json": servers(mine={"command": "x"})}
+    before = snapshot(lay(project, GUARDED | mine))
+    run(project, hooks=True, permissions=True)
+    result = run(lay(project, {COPY: "edited = true"}), remove=["all"])
+    assert conflicts(result) == [COPY]
+    assert snapshot(lay(project, {LOCK: None})) == before | {COPY: b"edited = true"}
+
+
+def test_a_target_that_a_teammate_removed_does_not_come_back(project, tmp_path):
+    run(lay(project, PACK), "gemini", "codex")
+    theirs = shutil.copytree(project, tmp_path / "teammate")
+    run(theirs, remove=["gemini"])
+    run(lay(project, {LOCK: (theirs / LOCK).read_bytes()}))
+    assert snapshot(project) == snapshot(theirs)
 
 
 def test_a_source_that_cannot_be_read_removes_nothing(project):

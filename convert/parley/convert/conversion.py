@@ -101,9 +101,23 @@ class Conversion:
             owners |= {f"{target.name}+hooks" for target in targets}
         if with_permissions:
             owners |= {f"{target.name}+permissions" for target in targets}
-        plan = WritePlan(self.pack, self.lock, owners, self._is_output_place)
+        plan = WritePlan(
+            self.pack, self.lock, owners | self._former_owners(), self._is_output_place
+        )
         plan.make(job.wanted)
         return plan, [report for report in job.reports if report.target.name in owners]
+
+    def _former_owners(self) -> set[str]:
+        """The owners of lock entries that are no longer targets, so that their parts are removed.
+
+        A teammate may have removed them, which leaves their entries in this machine's lock.
+        """
+        source = self.pack.source.name
+        listed = {
+            owner.partition("+")[0] for origin, owner in self.lock.targets if origin == source
+        }
+        former = self.layouts.keys() - listed - self.lock.targets_of(source)
+        return {name + extra for name in former for extra in ("", "+hooks", "+permissions")}
 
     def _job(
         self, targets: list[Layout], with_hooks: bool, with_permissions: bool
@@ -175,6 +189,23 @@ class Conversion:
             t.spec.instructions.reads_all_agents_files and t.name not in earlier for t in targets
         ):
             return all_targets  # the others' instructions move to files that it does not read
+        return targets
+
+    def remove_targets(self, names: Sequence[str], added: Sequence[str]) -> list[Layout]:
+        """Take the named targets out of the lock, and return all the others, with those `added`.
+
+        The others are converted again, as they may have shared files with those that go.
+        """
+        source = self.pack.source.name
+        removed = {target.name for target in self.targets(names)}
+        wanted = [*self.earlier_targets(), *added]
+        targets = [t for t in self.targets(wanted) if wanted and t.name not in removed]
+        self.lock.chosen[source] = {target.name for target in targets}
+        self.lock.targets = {
+            (origin, owner)
+            for origin, owner in self.lock.targets
+            if origin != source or owner.partition("+")[0] not in removed
+        }
         return targets
 
     def _servers(self) -> list[str]:

@@ -24,6 +24,10 @@ def convert(
     to: Annotated[
         list[str] | None, Option(metavar="TARGETS", help="Agents joined by commas, or all.")
     ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option(metavar="TARGETS", help="Stop converting for these, and remove their files."),
+    ] = None,
     source: SourceOption = None,
     user: UserOption = False,
     hooks: Annotated[bool, Option("--hooks", help="Convert hooks too. They run code.")] = False,
@@ -41,8 +45,8 @@ def convert(
     """Write one agent's instructions, commands, skills and MCP servers for the others."""
     from parley.engine.packs import convert as engine
 
-    names = ",".join([*(targets or ()), *(to or ())]).replace(",", " ").split()
-    if not (names or drift) and output == "text" and is_interactive():
+    names = _split_names([*(targets or ()), *(to or ())])
+    if not (names or remove or drift) and output == "text" and is_interactive():
         names = _ask_for_targets(
             engine.target_choices(engine.CheckRequest(source=source, user=user), cwd)
         )
@@ -50,6 +54,7 @@ def convert(
         source=source,
         user=user,
         to=names,
+        remove=_split_names(remove or []),
         hooks=hooks,
         permissions=permissions,
         dry_run=dry_run or drift,
@@ -73,6 +78,10 @@ def check(
     _finish(result, output, failed=result.failed)
 
 
+def _split_names(words: list[str]) -> list[str]:
+    return " ".join(words).replace(",", " ").split()
+
+
 def _ask_for_targets(choices: "TargetChoices") -> list[str]:
     """Ask which agents to convert for, unless the settings or the lock file say."""
     if choices.is_settled:
@@ -82,7 +91,7 @@ def _ask_for_targets(choices: "TargetChoices") -> list[str]:
     names: list[str] = []
     while not names:
         answer = prompt("Convert for", ",".join(choices.suggested) or "all", err=True)
-        names = answer.lower().replace(",", " ").split()
+        names = _split_names([answer.lower()])
         if unknown := [name for name in names if name not in (*choices.titles, "all")]:
             echo(f"{unknown[0]!r} is not one of them.", err=True)
             names = []

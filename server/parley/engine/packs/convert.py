@@ -20,6 +20,7 @@ from parley.engine.settings.config import PROJECT_FILE, load_settings
 if TYPE_CHECKING:
     from parley.convert.conversion import Conversion
     from parley.convert.editor_support import PackInspector
+    from parley.convert.layouts import Layout
     from parley.convert.privacy import PrivacyChecks
 
 ItemStatus = Literal["carried", "adapted", "dropped"]
@@ -39,6 +40,9 @@ class ConvertRequest(CheckRequest):
         [],
         description="The agents to write for. If empty: those in the settings, or else those in"
         " the lock file, or else all.",
+    )
+    remove: list[str] = Field(
+        [], description="The agents to stop writing for. What Parley wrote for them is removed."
     )
     hooks: bool = Field(False, description="Convert hooks too. They run code.")
     permissions: bool = Field(False, description="Convert permissions too. They grant rights.")
@@ -178,7 +182,7 @@ def convert(
     If `agreed` is a plan's fingerprint and this plan differs, nothing is written.
     """
     conversion = _open_conversion(request, folder)
-    targets = conversion.choose_targets(request.to or _configured_targets(conversion))
+    targets = _choose_targets(conversion, request)
     checked = _check_result(conversion)
     plan, reports = conversion.plan(
         targets, with_hooks=request.hooks, with_permissions=request.permissions
@@ -219,6 +223,19 @@ def convert(
         plan=fingerprint,
         unsaved=conversion.unsaved(_buffers_in(conversion.tree.root, buffers or {})),
     )
+
+
+def _choose_targets(conversion: "Conversion", request: ConvertRequest) -> list["Layout"]:
+    configured = _configured_targets(conversion)
+    if not request.remove:
+        return conversion.choose_targets(request.to or configured)
+    for target in conversion.targets(request.remove):
+        if configured and target in conversion.targets(configured):
+            raise UsageError(
+                f"Your settings convert for {target.name}, so its files would come back.",
+                "Take it out of `to` under [convert] first.",
+            )
+    return conversion.remove_targets(request.remove, request.to or configured)
 
 
 def _configured_targets(conversion: "Conversion") -> list[str]:
