@@ -186,6 +186,13 @@ def test_beside_copilot_the_others_get_files_that_it_does_not_read(project):
     assert text(project, "CLAUDE.md").count("Hi.") == 1
 
 
+def test_opencode_is_told_to_read_a_subfolders_file_that_the_roots_would_hide(project):
+    files = {".claude/CLAUDE.md": "Hi.", "web/CLAUDE.md": "Web.", "AGENTS.md": "Mine."}
+    run(lay(project, files), "opencode", "copilot")
+    assert "CLAUDE.md" in strictly(project / "opencode.json")["instructions"]
+    assert not (project / "web/AGENTS.md").exists()
+
+
 def test_an_override_holds_the_users_text_that_it_hides(project):
     result = run(lay(project, {"CLAUDE.md": "Hi.", "AGENTS.md": "Mine."}), "codex", "copilot")
     assert text(project, "AGENTS.md") == "Mine."
@@ -219,7 +226,7 @@ def test_an_override_that_is_being_removed_is_not_warned_of(project):
     [
         ("codex", "AGENTS.override.md", "AGENTS.md"),
         ("cursor", ".cursor", "AGENTS.md"),
-        ("gemini", ".gemini/", "GEMINI.md"),
+        ("gemini", ".gemini/\n.agents/", "GEMINI.md"),
     ],
 )
 def test_instructions_do_not_move_to_a_file_that_git_ignores(project, target, ignored, usual):

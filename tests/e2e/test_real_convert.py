@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.mock_model import Script
 from tests.support.packs import PACK, lay, run
-from tests.support.real_clis import shell_call, write_call
+from tests.support.real_clis import read_call, shell_call, write_call
 
 pytestmark = pytest.mark.sealed
 
@@ -111,6 +111,48 @@ def test_asked_for_all_each_gets_the_instructions_once(name, start, model, proje
     run(lay(project, files), "all")
     start(name, *HELLO[name], cwd=project / "web")
     assert {words: sent(model).count(words) for words in wanted} == dict.fromkeys(wanted, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "more"),
+    [
+        ("claude", {"AGENTS.md": "Mine alone."}),
+        ("claude", {"web/AGENTS.md": "Mine alone."}),
+        ("claude", {"AGENTS.md": "Mine alone.", "CLAUDE.md": "@AGENTS.md\n\nBe terse."}),
+        ("gemini", {"AGENTS.md": "Mine alone."}),
+    ],
+)
+def test_beside_the_users_own_file_opencode_and_copilot_get_each_text_once(
+    source, more, start, model, project
+):
+    own = f"{source.upper()}.md"
+    files = {own: "Be terse.", f"web/{own}": "Use hooks.", "web/a.py": "x = 1"}
+    run(lay(project, files | more), "opencode", "copilot", source=source)
+    model.script = Script(calls=[read_call("opencode", project / "web/a.py")])
+    for name, folder in (("opencode", "."), ("opencode", "web"), ("copilot", "web")):
+        model.requests.clear()
+        if name == "copilot":
+            model.script = Script()
+        start(name, *HELLO[name], cwd=project / folder)
+        counts = [sent(model).count(words) for words in ("Be terse.", "Use hooks.", "Mine alone.")]
+        # By itself, Copilot reads AGENTS.md again where CLAUDE.md imports it.
+        assert counts == [1, 1, 2 if name == "copilot" and own in more else 1], (name, folder)
+
+
+@pytest.mark.parametrize("name", ["copilot", "gemini"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".gemini/settings.json": '{"context": {"fileName": "GEMINI.md"}}'},
+        {".gemini/settings.json": '{"context": {"fileName": ["AGENTS.md", "GEMINI.md"]}}'},
+        {".gitignore": ".gemini/"},
+    ],
+)
+def test_gemini_and_copilot_get_the_instructions_once(name, files, start, model, project):
+    lay(project, {"CLAUDE.md": "Be terse.", "web/CLAUDE.md": "Use hooks."} | files)
+    run(project, "gemini", "copilot")
+    start(name, *HELLO[name], cwd=project / "web")
+    assert [sent(model).count(words) for words in ("Be terse.", "Use hooks.")] == [1, 1]
 
 
 def page(name, head=""):

@@ -10,6 +10,7 @@ from parley.convert import markup, templates
 from parley.convert.reading import item_files
 from parley.convert.reading.settings import SettingsReader, mark_disabled
 from parley.convert.spec import (
+    OVERFLOW_FOLDER,
     SHARED_SKILLS,
     CommandFormat,
     ConfigSpec,
@@ -47,6 +48,7 @@ _TOOLS = ToolNames(
     mcp_prefix="mcp_",
 )
 _FILES = ("GEMINI.md", ".gemini/instructions.md")  # it reads the second only when told to
+_SHARED_FILE = f"{OVERFLOW_FOLDER}/gemini.md"  # for the second, where git ignores that
 _SETTINGS = ".gemini/settings.json"
 
 
@@ -80,6 +82,9 @@ def _in_home(home: AgentHome) -> Places[Path]:
 
 def _context_files(tree: FileTree) -> tuple[str, ...]:
     """The instruction files that Gemini CLI is set to read. One that others share is first."""
+    can_import = tree.real_path(_FILES[0]) == _FILES[0]
+    is_unshared = can_import and tree.is_ignored(_FILES[1]) and not tree.is_ignored(_FILES[0])
+    second = _SHARED_FILE if is_unshared else _FILES[1]
     with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
         given = parse_settings(_SETTINGS, tree.read_text(_SETTINGS))["context"]["fileName"]
         if given == list(_FILES):
@@ -87,8 +92,9 @@ def _context_files(tree: FileTree) -> tuple[str, ...]:
         names = filter(
             re.compile(r"[\w-]+\.md").fullmatch, [given] if isinstance(given, str) else given
         )
-        return tuple(sorted(names, key=lambda name: name != "AGENTS.md")) or _FILES[:1]
-    return _FILES
+        files = tuple(sorted(names, key=lambda name: name != "AGENTS.md")) or _FILES[:1]
+        return (*files, second) if can_import and _FILES[0] in files else files
+    return _FILES[0], second
 
 
 def _register(report: ItemReport, path: str) -> None:
@@ -96,14 +102,14 @@ def _register(report: ItemReport, path: str) -> None:
 
     The import works wherever it is started, unlike the setting, and Copilot does not follow it.
     """
-    if not path.endswith(_FILES[1]):
+    if not (second := next(filter(path.endswith, (_FILES[1], _SHARED_FILE)), None)):
         return
     pack = report.job.pack
-    usual = path.removesuffix(_FILES[1]) + _FILES[0]
+    usual = path.removesuffix(second) + _FILES[0]
     if pack.tree.real_path(usual) == usual and not pack.is_source(usual):
-        report.add_output(BlockOutput(usual, pack.source.name, f"@./{_FILES[1]}\n"))
+        report.add_output(BlockOutput(usual, pack.source.name, f"@./{second}\n"))
     else:
-        report.add_output(SettingOutput(_SETTINGS, ("context", "fileName"), list(_FILES)))
+        report.add_output(SettingOutput(_SETTINGS, ("context", "fileName"), [_FILES[0], second]))
 
 
 def _write_command(report: ItemReport, fields: Fields, body: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from operator import eq
 from pathlib import Path
+from posixpath import basename
 
 from parley.adapters.homes import AgentHome
 from parley.convert import markup, templates
@@ -44,6 +45,7 @@ _NAMES = {
     "Task": "task",
 }
 _TOOLS = ToolNames(_NAMES, mcp_prefix="")
+_FALLBACK = "CLAUDE.md"
 
 
 def _in_project(tree: FileTree) -> Places[str]:
@@ -82,7 +84,8 @@ def _in_home(home: AgentHome) -> Places[Path]:
 
 def _register(report: ItemReport, path: str) -> None:
     """List a file other than AGENTS.md in the settings, so that opencode reads it."""
-    if path.endswith("/instructions.md"):
+    is_fallback = basename(path) == basename(report.item.path) == _FALLBACK
+    if is_fallback or path.endswith("/instructions.md"):
         report.add_output(
             SettingOutput(report.target.servers[0], ("instructions",), path, in_list=True)
         )
@@ -233,7 +236,7 @@ SPEC = ConfigSpec(
         misreads_at_signs=False,
         reads_all_agents_files=False,
         override=None,
-        fallback="CLAUDE.md",
+        fallback=_FALLBACK,
         register=_register,
     ),
     rules=None,

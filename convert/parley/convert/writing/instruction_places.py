@@ -6,7 +6,7 @@ file only if it is an exact copy of another. So beside it the others get files o
 
 from collections import defaultdict
 from contextlib import suppress
-from posixpath import join
+from posixpath import basename, join
 
 from parley.convert.layouts import Layout
 from parley.convert.pack import Pack
@@ -33,6 +33,7 @@ class InstructionPlaces:
 
     def __init__(self, job: ConversionJob, folder: str) -> None:
         self.folder = folder
+        self._job = job
         self._pack = job.pack
         self._readers_of_all = [target for target in job.all_targets if reads_all_files(target)]
         self._others = [target for target in job.all_targets if not reads_all_files(target)]
@@ -65,9 +66,32 @@ class InstructionPlaces:
                 without_file.append((None, [target]))
         return [*readers.items(), *without_file]
 
-    def stays_absent(self, path: str) -> bool:
-        """Whether neither the user nor this conversion puts a file at `path`."""
-        return path in self._avoided and not users_text(self._pack, path)
+    def fallback_of(self, target: Layout) -> str | None:
+        """The source's file that a target reads where it is, as its usual file is not written."""
+        name = target.spec.instructions.fallback
+        if not name or (usual := self.files_of(target)[0]) not in self._avoided:
+            return None
+        path = join(self.folder, name)
+        text = users_text(self._pack, path).strip()
+        is_repeat = f"\n{text}\n" in f"\n{users_text(self._pack, usual)}\n"  # as a link or a copy
+        return path if self._pack.is_source(path) and not is_repeat else None
+
+    def fallback_entry(self, target: Layout, path: str) -> str | None:
+        """What to list in a target's settings so that it reads `path`, if that is its fallback.
+
+        Unlisted, the fallback is hidden by a usual file in any folder down to where it starts.
+        """
+        if path != self.fallback_of(target):
+            return None
+        if users_text(self._pack, self.files_of(target)[0]):
+            return path
+        return basename(path) if self._can_list_fallback(target) else None
+
+    def _can_list_fallback(self, target: Layout) -> bool:
+        """Whether the fallback's bare name, which matches in every folder, repeats nothing."""
+        if not self._pack.tree.exists(target.spec.instructions.fallback or ""):
+            return True
+        return InstructionPlaces(self._job, "").fallback_of(target) is not None
 
     def gets_two_copies(self, target: Layout) -> bool:
         return reads_all_files(target) and not self._avoided and self._would_copies_differ()
@@ -118,7 +142,8 @@ class InstructionPlaces:
             return not pack.tree.why_private(
                 paths[0], join(self.folder, instruction_format.override)
             )
-        if self.folder and instruction_format.fallback:
-            # With the usual file at the root, it does not look for its fallback.
-            return not users_text(pack, target.instructions[0])
+        fallback = instruction_format.fallback
+        if self.folder and fallback and pack.is_source(join(self.folder, fallback)):
+            # With the usual file at the root, it looks for its fallback only if that is listed.
+            return self._can_list_fallback(target) or not users_text(pack, target.instructions[0])
         return True

@@ -104,8 +104,8 @@ class _InstructionFile:
         ):
             return set()
         paths = self.places.files_of(target)
-        if instruction_format.fallback and paths and self.places.stays_absent(paths[0]):
-            paths.append(join(self.folder, instruction_format.fallback))
+        if fallback := self.places.fallback_of(target):
+            paths.append(fallback)
         if not self.folder:
             others_rules = tuple(f"{folder}/" for folder in target.rules[1:])
             paths += [r.path for r in self.pack.items_of("rule") if r.path.startswith(others_rules)]
@@ -148,6 +148,8 @@ class _InstructionFile:
             text = "" if follows_imports else "\n\n".join(filter(None, imported))
         for report in reports:
             report.mark_carried("folder")
+            if entry := self.places.fallback_entry(report.target, item.path):
+                self._register(report, entry)
             if not text.strip():
                 report.notes.clear()
                 report.mark_read_in_place()
