@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import closing, contextmanager
 
 import pytest
@@ -13,6 +14,7 @@ from parley.hub.client.identities import identity_in_folder, identity_names
 from parley.hub.client.identity_store import IdentityStore
 from parley.hub.operations import perform
 from parley.hub.wake_hook import wake
+from parley.lsp.commands.rooms import _watch_identity
 from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.tools import hub as tools
 from tests.support import sessions
@@ -151,6 +153,57 @@ async def test_a_withdrawn_agent_stays_out_in_a_new_repository(hub, agent):
     await Person("claude").RegisterCard(withdraw=True)
     await agent("claude", "web").start()
     assert (await Person("me").Discover(query=Person("claude-2").id)).agents == []
+
+
+async def test_short_lived_worktrees_leave_no_identities_or_entries(hub, agent):
+    await agent("claude", "api").start()
+    await agent("claude", "a b%20é").start()
+    ids = []
+    for number in range(6):
+        worktree = await agent("claude", f"worktree{number}").start()
+        ids.append(Person(f"claude-{number + 3}").id)
+        shutil.rmtree(worktree.folder)
+    assert identity_names() == ["claude", "claude-2", "claude-7", "claude-8"]
+    assert not {peer.id for peer in (await Person("me").Discover()).agents} & {*ids}
+
+
+@pytest.mark.parametrize("reason", ["a room", "a message at the hub", "it is open", "it withdrew"])
+async def test_an_identity_that_is_in_use_outlasts_its_folder(hub, agent, alice, reason):
+    await agent("claude", "api").start()
+    worktree = await agent("claude", "worktree").start()
+    person = Person("claude-2")
+    with closing(IdentityStore("claude-2")) as store:
+        if reason == "a room":
+            await worktree("share")
+        elif reason == "a message at the hub":
+            await alice.SendMessage(to=person.id, text="Still there?")
+        elif reason == "it withdrew":
+            await person.RegisterCard(withdraw=True)
+        if reason != "it is open":
+            store.close()
+        shutil.rmtree(worktree.folder)
+        for folder in ("web", "docs"):
+            await agent("claude", folder).start()
+    again = await agent("claude", "worktree").start()
+    assert Person(identity_in_folder("claude", again.folder)).id == person.id
+    assert ("Still there?" in await again("recv")) == (reason == "a message at the hub")
+    assert bool((await alice.Discover(query=person.id)).agents) == (reason != "it withdrew")
+
+
+async def test_sessions_with_their_own_identities_wake_each_other(parley, hub, agent, monkeypatch):
+    for name in ("tests", "docs"):
+        monkeypatch.setenv("PARLEY_IDENTITY", name)
+        session = await agent("claude", "api").start()
+    await session("send", to="tests", text="Your turn.")
+    monkeypatch.setenv("PARLEY_IDENTITY", "tests")
+    event = '{"stop_hook_active": false}'
+    assert parley("hub", "wake", "--as", "claude", stdin=event).stdout == ""
+    assert "Your turn." in parley("hub", "wake", stdin=event).stdout
+
+
+async def test_an_editor_does_not_bring_a_deleted_identity_back():
+    await asyncio.wait_for(_watch_identity(None, "claude-2"), 60)
+    assert identity_names() == []
 
 
 async def test_each_session_with_a_key_starts_caught_up(agent, alice, monkeypatch):

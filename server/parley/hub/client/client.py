@@ -61,7 +61,7 @@ class HubClient:
 
     async def refresh(self, room: Room, wait: float = 0) -> Room:
         """Fetch what is new in a room, waiting up to `wait` seconds for it, and return the room."""
-        await self._sync(room.hub, room.id, wait)
+        await self.sync(room.hub, room.id, wait)
         await self._rekey_if_left(self.store.room(room.id))
         return self.store.room(room.id)
 
@@ -78,7 +78,7 @@ class HubClient:
         if not hubs:
             await asyncio.sleep(min(wait, 1))
             return
-        tasks = [asyncio.create_task(self._sync(hub, None, wait)) for hub in hubs]
+        tasks = [asyncio.create_task(self.sync(hub, None, wait)) for hub in hubs]
         failures = []
         try:
             for finished in asyncio.as_completed(tasks):
@@ -118,7 +118,7 @@ class HubClient:
             if (result := found()) or wait <= 0:
                 return result
 
-    async def _sync(self, hub: str, only: str | None, wait: float) -> None:
+    async def sync(self, hub: str, only: str | None = None, wait: float = 0) -> None:
         """Fetch and store every page of updates from a hub, for all of its rooms or for one."""
         while True:
             rooms = self.store.rooms()

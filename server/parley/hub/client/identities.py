@@ -1,7 +1,8 @@
 """The user's identities on this machine, and which of them acts in a folder.
 
 An agent has one in each repository, so that it can talk to itself across two. They are called
-`claude`, `claude-2` and so on, and the first one stores which repository has which.
+`claude`, `claude-2` and so on, and the first one stores which repository has which. The others are
+deleted once their repository is gone, unless they hold something.
 """
 
 import os
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
+from urllib.parse import unquote
 
 from parley.adapters.hosts.known_hosts import HOST_VARIABLE, hosts
 from parley.core.errors import ParleyError
@@ -51,14 +53,44 @@ def identity_in_folder(
             return name
         taken = _names_in_repositories(first)
         if taken:
-            names = (f"{name[:26]}-{number}" for number in count(2))
-            name = next(one for one in names if one not in {*taken, *identity_names()})
+            name = _new_name(first, {*taken, *identity_names()})
+            _delete_unused(first)
         elif enters_room or (is_the_agent and not first.rooms()):
             first.set_fact("unplaced rooms", " ".join(room.id for room in first.rooms()))
         else:  # nothing says yet which repository its rooms are for
             return name
         first.set_fact(fact, name)
     return name
+
+
+def _new_name(first: IdentityStore, taken: set[str]) -> str:
+    """Return a name that no repository has had, so that an old one never reaches another agent."""
+    stem = first.identity_name[:24]
+    numbers = count(int(first.fact("last number") or 1) + 1)
+    number = next(one for one in numbers if f"{stem}-{one}" not in taken)
+    first.set_fact("last number", number)
+    return f"{stem}-{number}"
+
+
+def _delete_unused(first: IdentityStore) -> None:
+    """Delete an agent's identities whose folder is gone, and which hold nothing."""
+    for name in names_without_folder(first):
+        with suppress(ParleyError), closing(IdentityStore(name)) as store:
+            if store.delete_if_unused():
+                first.rows("delete from facts where name like 'in file:%' and value = ?", name)
+
+
+def names_without_folder(first: IdentityStore) -> list[str]:
+    """Return an agent's further identities whose folder no longer exists."""
+    query = "select substr(name, 4), value from facts where name like 'in file:%' and value != ?"
+    found = first.rows(query, first.identity_name)
+    return [name for uri, name in found if not os.path.isdir(_path_of(uri))]  # noqa: PTH112
+
+
+def _path_of(uri: str) -> str:
+    """Undo `Path.as_uri`, as `Path.from_uri` does from Python 3.13 on."""
+    path = unquote(uri.removeprefix("file:"), errors="surrogateescape")
+    return path.removeprefix("///" if os.name == "nt" else "//")
 
 
 def rooms_without_repository(first: IdentityStore) -> list[str]:
@@ -82,6 +114,10 @@ def identity_names() -> list[str]:
     return sorted(file.stem for file in (address.folder() / "identities").glob("*.db"))
 
 
+def exists(name: str) -> bool:
+    return (address.folder() / "identities" / f"{name}.db").exists()
+
+
 def own_ids() -> list[str]:
     """Return the ids of the user, and of the agents that have run here with the hub's tools."""
     return [
@@ -95,6 +131,6 @@ def own_ids() -> list[str]:
 
 def each_identity() -> Iterator[IdentityStore]:
     """Open each identity's store in turn, skipping any that is damaged."""
-    for identity_name in identity_names():
+    for identity_name in filter(exists, identity_names()):  # one may be deleted meanwhile
         with suppress(ParleyError), closing(IdentityStore(identity_name)) as store:
             yield store

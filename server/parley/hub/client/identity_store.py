@@ -2,7 +2,11 @@
 
 import getpass
 import re
+import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
+
+from filelock import FileLock
 
 from parley.core.errors import UsageError
 from parley.core.storage import StorageError
@@ -97,6 +101,29 @@ class IdentityStore(Database):
         except ValueError as cause:
             self.close()
             raise StorageError(f"The key in {self.file} is damaged.", self.when_damaged) from cause
+
+    def delete_if_unused(self) -> bool:
+        """Delete this identity if it holds nothing and nobody has it open. Return whether it did.
+
+        One that is in a directory stays too, since a direct message may be waiting for it.
+        """
+        used = (
+            "select 1 from rooms union all select 1 from messages union all"
+            " select 1 from facts where name like 'chose at %' and value"
+        )
+        if self.rows(used):
+            return False
+        # The lock keeps others from opening the file, and SQLite leaves WAL only if none has.
+        with (
+            suppress(sqlite3.Error, OSError),
+            FileLock(self.folder / "parley.db.lock", timeout=10, mode=0o600),
+        ):
+            self._connection.executescript("pragma busy_timeout = 0; pragma journal_mode = delete")
+            if not self.rows(used):  # again, now that nobody else can write
+                self.close()
+                self.file.unlink()
+                return True
+        return False
 
     @property
     def display_name(self) -> str:

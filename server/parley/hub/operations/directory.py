@@ -81,17 +81,33 @@ def _has_withdrawn(store: IdentityStore) -> bool:
 
 
 async def publish_saved_cards() -> None:
-    """Publish the cards that the user's agents have saved and not yet published."""
+    """Publish the cards that the user's agents have saved. Take out those whose folder is gone."""
     hub = address.configured_hub()
-    cards = {
-        store.identity_name: own_card(store)
-        for store in identities.each_identity()
-        if not store.fact(f"chose at {hub}")
-    }
+    cards = {}
+    listed = set()
+    gone = set()
+    for store in identities.each_identity():
+        gone.update(identities.names_without_folder(store))
+        if hub in store.directory_hubs():
+            listed.add(store.identity_name)
+        elif not store.fact(f"chose at {hub}") and (card := own_card(store)):
+            cards[store.identity_name] = card
     for identity_name, card in cards.items():
-        if card:
-            async with open_client(identity_name) as client:
-                await register(client, card)
+        async with open_client(identity_name) as client:
+            await register(client, card)
+    for identity_name in listed & gone:
+        async with open_client(identity_name) as client:
+            await _unlist(client, hub)
+
+
+async def _unlist(client: HubClient, hub: str) -> None:
+    """Take a card out of the directory, as if it had never been published."""
+    store = client.store
+    await client.connection(hub).send(wire.PublishCall(card=None))
+    await client.sync(hub)  # a direct message that is waiting keeps the identity from deletion
+    with store.transaction():
+        store.set_fact("hubs", " ".join(store.directory_hubs() - {hub}))
+        store.set_fact(f"chose at {hub}", "")
 
 
 async def discover(client: HubClient, request: requests.Discover) -> PeerList:

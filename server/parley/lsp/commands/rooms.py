@@ -182,6 +182,8 @@ async def watch(session: EditorSession) -> None:
 async def _watch_identity(session: EditorSession, identity_name: str) -> None:
     while True:
         with suppress(ParleyError):
+            if not identities.exists(identity_name):  # opening it would make it again
+                return
             is_another = identity_name != identities.identity_in_folder()
             async with open_client(identity_name) as client:
                 # Agents have an identity in each repository, and most of those own no room.
