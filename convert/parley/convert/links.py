@@ -13,6 +13,7 @@ _TARGET = re.compile(
     r"(?m)(?:\]\(|^ {0,3}\[[^\[\]\n^]+\]: *)<?(?![a-z]+:|[#/~<$])"
     r"((?<=<)[^<>\n#?]+|(?:[^\s()#?]|\([^\s()#?]*\))+)"
 )
+_MAY_LINK = re.compile(r"\](?::|\((?![a-z]+:|[#/~$]))")  # far quicker to look for
 _NEEDS_ESCAPE = re.compile(r"[\s%#?<>]")
 
 
@@ -21,7 +22,7 @@ def rebase_links(tree: FileTree, text: str, path: str, folder: str, *, moves_too
 
     Links into the folder `moves_too` stay as they are, and so do those that lead nowhere.
     """
-    if "]" not in text or dirname(path) == folder or isabs(path) != isabs(folder):
+    if not _MAY_LINK.search(text) or dirname(path) == folder or isabs(path) != isabs(folder):
         return text
     for link in reversed(list(_TARGET.finditer(without_code(text)))):
         target = tree.path_beside(path, unquote(link[1]))

@@ -19,6 +19,7 @@ _UNQUOTED_SCALAR = re.compile(
     r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][\w-]*\Z", re.IGNORECASE | re.ASCII
 )
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode  # `dumps` makes an encoder at each call
 _TEXT_FIELDS = ("name", "description", "argument-hint")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # `name: no` and `1.10` stay as typed
 
@@ -65,7 +66,7 @@ def format_markdown(fields: Mapping[str, Any], body: str, notice: str) -> str:
 
 def quoted(text: str) -> str:
     """Quote a string so that it is valid in JSON, YAML and TOML alike."""
-    return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", _to_json(text))
 
 
 def format_toml(fields: Mapping[str, str], notice: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from parley.convert.pack import as_list
@@ -88,8 +89,12 @@ def parse_tool_rule(text: str) -> ToolRule:
 
 def parse_tool_rules(value: object) -> list[ToolRule]:
     """Parse a field that lists rules, with commas or spaces between them."""
-    words = (re.findall(r"[^\s(]+(?:\(.*?\)(?!\S))?", member) for member in as_list(value))
-    return [parse_tool_rule(word) for group in words for word in group]
+    return [rule for member in as_list(value) for rule in _rules_in(member)]
+
+
+@lru_cache(maxsize=1024)  # each target asks several times for each subagent
+def _rules_in(text: str) -> tuple[ToolRule, ...]:
+    return tuple(map(parse_tool_rule, re.findall(r"[^\s(]+(?:\(.*?\)(?!\S))?", text)))
 
 
 class ToolNames(NamedTuple):
