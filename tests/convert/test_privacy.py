@@ -3,10 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from parley.convert import secrets
 from tests.support.packs import lay, run, servers, snapshot, warnings
 
 CONNECTION = "Server=db;User Id=sa;Password=swordfish;"
@@ -88,13 +85,6 @@ def test_an_ignored_page_that_may_hold_a_secret_is_not_copied(repo, project, fil
     assert "hunter2" not in text
     assert "Tidy up." in text
     assert any(note.warning for item in result.items for note in item.notes)
-
-
-@given(st.text("abAB", min_size=12, max_size=16) | st.text("abcA1", min_size=12, max_size=24))
-def test_the_quick_look_at_a_page_misses_no_secret(token):
-    page = f"Use ghp_{token} here."
-    is_found = secrets.find_secrets(page) and secrets._is_real(f"ghp_{token}")
-    assert (token not in secrets.mask_secrets(page)) == bool(is_found)
 
 
 def test_an_import_from_a_barred_folder_is_not_written_out(project):

@@ -12,23 +12,18 @@ from parley.core.secrets import find_secrets, hide, is_secret_variable
 from parley.core.secrets.values import is_random
 
 _KEY_IN_PATH = re.compile(r"^https?://.*/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{24,}=*(?:/|$)")
-# Whatever `_is_real` accepts has a long word with a digit, or with two capitals inside it.
-_LONG_WORD = re.compile(r"[A-Za-z\d]{8,}")
-_MIXED = re.compile(r"\d|[a-z][A-Z]\w*[a-z][A-Z]")
 _HARMLESS = re.compile(r"(?i)|true|false|\d{1,6}|[~./].*|[a-z]:\\.*|https?://[^?@]*")
 
 
 def mask_secrets(text: str) -> str:
     """Mask the secrets in prose. Only long, random ones count, as examples are common there."""
-    if not _MIXED.search(" ".join(_LONG_WORD.findall(text))):
-        return text  # most pages have no such word, and the full search is slow
-    return hide(text, [s for s in find_secrets(text) if _is_real(text[s.start : s.end])])
 
+    def is_real(value: str) -> bool:
+        is_example = re.search(r"(?i)example|your|xxxx|\A0x", value)
+        looks_random = is_random(value) or re.search(r"(?=[A-Za-z]{0,30}\d)[A-Za-z\d]{20}", value)
+        return len(value) >= 12 and bool(looks_random) and not is_example
 
-def _is_real(value: str) -> bool:
-    is_example = re.search(r"(?i)example|your|xxxx|\A0x", value)
-    looks_random = is_random(value) or re.search(r"(?=[A-Za-z]{0,30}\d)[A-Za-z\d]{20}", value)
-    return len(value) >= 12 and bool(looks_random) and not is_example
+    return hide(text, [s for s in find_secrets(text) if is_real(text[s.start : s.end])])
 
 
 def mask_secrets_in_value(value: Any) -> Any:

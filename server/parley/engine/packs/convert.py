@@ -1,10 +1,9 @@
 """Checking one agent's configuration, and converting it for the others. No agent runs."""
 
-import os
-import subprocess
+import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from posixpath import dirname
@@ -14,8 +13,7 @@ from pydantic import ConfigDict, Field
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.engine.files import git_options
-from parley.engine.files.ignore_rules import IgnoreRules
+from parley.engine.files import git
 from parley.engine.project import refuse_own_folder, repository
 from parley.engine.settings.config import PROJECT_FILE, load_settings
 
@@ -276,7 +274,9 @@ def _privacy(root: Path) -> "PrivacyChecks":
 
     def ignored(paths: Sequence[str]) -> set[str]:
         names = {(root.relative_to(top) / path).as_posix(): path for path in paths}
-        return {names[name] for name in _ignored(top, list(names))}
+        with ThreadPoolExecutor(1) as thread:  # the caller may be in an event loop of its own
+            found = thread.submit(asyncio.run, git.ignored(top, list(names))).result()
+        return {names[name] for name in found}
 
     @cache
     def allowed(folder: str) -> set[str] | None:
@@ -291,23 +291,6 @@ def _privacy(root: Path) -> "PrivacyChecks":
         return theirs is not None and (ours is None or not ours <= theirs)
 
     return PrivacyChecks(ignored, is_restricted)
-
-
-def _ignored(top: Path, paths: list[str]) -> set[str]:
-    """Those of `paths` that git ignores. Unlike `git.ignored`, it needs no import of asyncio."""
-    if paths and (top / ".git").exists():
-        with suppress(git_options.GitError):
-            done = subprocess.run(
-                [*git_options.git_argv(top), "check-ignore", "-z", "--stdin"],
-                cwd=top,
-                env=git_options.git_environment(without=git_options.HOOK_VARIABLES),
-                input=os.fsencode("".join(f"./{path}\0" for path in paths)),
-                capture_output=True,
-                check=False,
-            )
-            if done.returncode in (0, 1):
-                return {path.removeprefix("./") for path in git_options.split_fields(done.stdout)}
-    return set(filter(IgnoreRules(top).ignores, paths))
 
 
 def _check_result(conversion: "Conversion") -> CheckResult:
