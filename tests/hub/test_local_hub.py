@@ -14,7 +14,8 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
 from parley.core.errors import ParleyError
-from parley.hub import address, local_process
+from parley.hub import address, local_process, wire
+from parley.hub.client.client import open_client
 from parley.hub.join_key import JoinKey
 from parley.hub.local_process import PROOF_HEADER
 from tests.hub.test_tls import pipe
@@ -39,6 +40,13 @@ def account(tmp_path, free_port):
     yield account
     for database in tmp_path.glob("*/hub/hub.db"):
         local_process.stop(str(database))
+
+
+async def share_with_bob(account):
+    with account("ann") as ann:
+        key = (await ann.Share(context="The recap.", room="team", approval=False)).key
+    with account("bob") as bob:
+        await bob.Join(key=key)
 
 
 async def listed(person):
@@ -80,11 +88,96 @@ async def test_two_accounts_have_a_hub_each_and_a_key_opens_one_room(account):
         with account(name) as person:
             assert (await person.Join(key=keys[other])).messages[0].text == other
             await person.SendMessage(room=other, text="Hello.")
-            with pytest.raises(ParleyError, match="its room only"):
-                await person.SendMessage(to=other, text="Directly.")
+            await person.SendMessage(to=other, text="Directly.")
     for name in keys:
         with account(name) as person:
-            assert await person.reads() == ["Hello."]
+            assert sorted(await person.reads()) == ["Directly.", "Hello."]
+
+
+@pytest.mark.parametrize(("first", "second"), [("ann", "bob"), ("bob", "ann")])
+async def test_room_mates_write_directly_both_ways(account, first, second):
+    await share_with_bob(account)
+    for sender, reader in ((first, second), (second, first)):
+        with account(sender) as person:
+            await person.SendMessage(to=reader, text=f"From {sender}.")
+        with account(reader) as person:
+            assert await person.reads() == [f"From {sender}."]
+
+
+async def test_a_guest_writes_directly_only_to_those_in_its_room(account):
+    with account("ann") as ann:
+        await (agent := Person("codex")).RegisterCard()
+        key = (await ann.Invite(room="team")).key
+    with account("bob") as bob:
+        await bob.Join(key=key)
+
+    async def write_to(peer):
+        async with open_client("bob") as client:
+            return await client.create("dm", "direct", peer.id, client.store.room("team").hub)
+
+    with account("bob"), pytest.raises(ParleyError, match="its room only"):
+        await write_to(ann)  # not yet approved
+    with account("ann"):
+        await ann.DecideJoin(id=bob.id, approve=True)
+    with account("bob"):
+        direct = await write_to(ann)
+        with pytest.raises(ParleyError, match="its room only"):
+            await write_to(agent)
+        invite = wire.InviteCall(room=direct.id, invite="0" * 32, seconds=60, epoch=0)
+        async with open_client("bob") as client:
+            with pytest.raises(ParleyError, match="its room only"):
+                await client.connection(direct.hub).send(invite)
+    with account("ann"):
+        await ann.Remove(member=bob.id, room="team")
+    with account("bob"), pytest.raises(ParleyError, match="its room only"):
+        await write_to(ann)
+
+
+async def test_a_token_opens_the_local_hubs_page(account):
+    with account("ann") as ann:
+        await ann.RegisterCard()
+        local_process.stop(address.local_database())
+        link = (await ann.DirectoryToken()).notes[0].split()[-1]
+    assert ann.id in httpx.get(link).text
+
+
+async def test_a_new_key_takes_a_member_to_the_hubs_new_port(account, free_port):
+    with socket.create_server(("127.0.0.1", free_port)):
+        await share_with_bob(account)
+    with account("bob") as bob:
+        await bob.SendMessage(to="ann", text="Before.")
+    with account("ann") as ann:
+        local_process.stop(address.local_database())
+        key = (await ann.Invite(room="team")).key
+    with account("bob"):
+        assert (await bob.Join(key=key)).status == "member"
+        await bob.SendMessage(to="ann", text="After.")
+    with account("ann"):
+        assert await ann.reads() == ["Before.", "After."]
+
+
+@pytest.mark.parametrize("damage", [None, b"", b"\xff{", b'{"version": 1, "port": 0}'])
+@pytest.mark.parametrize("held", ["Invite", "RegisterCard"])
+async def test_a_lost_address_is_found_again(account, monkeypatch, free_port, damage, held):
+    monkeypatch.setattr(address, "LOCAL_PORTS", [free_port])
+    with account("ann") as ann:
+        await getattr(ann, held)()
+        file = address.folder() / "address"
+        file.unlink() if damage is None else file.write_bytes(damage)
+        assert address.local_hub() == f"ws://127.0.0.1:{free_port}"
+        assert (await ann.ListRooms()).notes == []
+
+
+async def test_a_hub_that_has_no_record_says_how_to_go_on(account, monkeypatch):
+    with account("ann") as ann:
+        await ann.Share(context="The recap.")
+        Path(f"{address.local_database()}.running").write_bytes(b"")
+        with monkeypatch.context() as patch:
+            patch.setattr("parley.hub.client.connection.RECONNECT_SECONDS", 0)
+            with pytest.raises(ParleyError, match="Run `parley hub stop`, which keeps your rooms"):
+                await ann.reads()
+        local_process.stop(address.local_database())
+        assert await ann.reads(all=True) == ["The recap."]
 
 
 async def test_rooms_follow_the_hub_to_another_port(account, free_port):
@@ -141,14 +234,16 @@ async def test_a_teammate_joins_through_a_tunnel(account):
 
 
 async def test_a_hub_started_by_hand_serves_the_same_rooms_and_whoever_names_it(account):
+    await share_with_bob(account)
     with account("ann") as ann:
-        await ann.Share(context="The recap.", room="team")
         local_process.stop(address.local_database())
-        with Hub(address.folder()) as hub:
+        with Hub(address.folder().parent, database=address.local_database()) as hub:
             await ann.RegisterCard()
-            key = (await ann.Invite(room="team", approval=False)).key
             with account("bob") as bob:
-                assert (await bob.Join(key=key)).messages[0].text == "The recap."
+                await bob.SendMessage(text="At the usual port.")
+            assert await ann.reads() == ["At the usual port."]
+            key = (await ann.Invite(room="team")).key
+            assert JoinKey.parse(key).hub == address.local_hub()
             with account("eve", PARLEY_HUB=hub.url) as eve:
                 assert await listed(eve) == ["ann"]
 

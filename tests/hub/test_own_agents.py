@@ -190,6 +190,54 @@ async def test_an_identity_that_is_in_use_outlasts_its_folder(hub, agent, alice,
     assert bool((await alice.Discover(query=person.id)).agents) == (reason != "it withdrew")
 
 
+async def test_no_message_is_taken_for_an_agent_that_may_be_deleted(hub, agent, alice):
+    await agent("claude", "api").start()
+    drive = await agent("claude", "drive").start()
+    away = Person("claude-2")
+    shutil.rmtree(drive.folder)
+    await alice.Discover()
+    with pytest.raises(UsageError, match="is not in the hub's directory or its rooms"):
+        await alice.SendMessage(to=away.id, text="Would be lost.")
+
+
+@pytest.mark.parametrize("folder", ["api", "web"])
+async def test_a_folder_that_comes_back_has_its_card_and_messages(hub, agent, alice, folder):
+    await agent("claude", "api").start()
+    await (back := await agent("claude", folder).start())("register", skills=["sql"])
+    own = Person(identity_in_folder("claude", back.folder))
+    await alice.Join(key=(await back("share")).split()[0])
+    await own.DecideJoin(id=alice.id, approve=True)
+    away = back.folder.rename(back.folder.with_name("away"))
+    for other in ("docs", "site"):
+        await agent("claude", other).start()
+    assert (await alice.Discover(query=own.id)).agents == []
+    await alice.SendMessage(text="In the room.")
+    await alice.SendMessage(to=own.id, text="Directly.")
+    away.rename(back.folder)
+    said = await (await back.start())("recv")
+    assert "In the room." in said
+    assert "Directly." in said
+    assert [peer.card.skills for peer in (await alice.Discover(query=own.id)).agents] == [["sql"]]
+
+
+@pytest.mark.parametrize("folder", ["api", "web"])
+async def test_a_renamed_folder_reaches_its_rooms(hub, agent, alice, folder):
+    await agent("claude", "api").start()
+    before = await agent("claude", folder).start()
+    await alice.Join(key=(await before("share", room="auth")).split()[0])
+    await approve_all()
+    before.folder.rename(before.folder.with_name("renamed"))
+    await alice.SendMessage(text="Still there?")
+    after = await agent("claude", "renamed").start()
+    for tool in ("recv", "peers"):
+        assert "from a folder that is gone: auth." in await after(tool)
+    assert "Still there?" in await after("recv", room="auth")
+    await after("send", room="auth", text="Yes.")
+    assert await alice.reads() == ["Yes."]
+    await after("close", room="auth")
+    assert await after("recv") == "Nothing."
+
+
 async def test_sessions_with_their_own_identities_wake_each_other(parley, hub, agent, monkeypatch):
     for name in ("tests", "docs"):
         monkeypatch.setenv("PARLEY_IDENTITY", name)

@@ -1,5 +1,6 @@
 """Real hub processes, a real PostgreSQL, and people who use them."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -65,7 +66,7 @@ class Hub:
 
 
 def place_local_hub(port):
-    (address.folder() / "address").write_text(f"ws://127.0.0.1:{port}")
+    (address.folder() / "address").write_text(json.dumps({"version": 1, "port": port}))
 
 
 class Person:

@@ -4,14 +4,19 @@ import ipaddress
 import os
 import re
 import secrets
+import sqlite3
+from contextlib import closing, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Self
 from urllib.parse import urlsplit
 
 from filelock import FileLock
+from pydantic import ConfigDict, Field, ValidationError
 
-from parley.core.errors import UsageError
-from parley.core.files import private_folder, read_text, replace_file
+from parley.core.errors import UsageError, too_new
+from parley.core.files import private_folder, replace_file
+from parley.core.model import Model
 from parley.core.paths import data_folder
 from parley.core.storage import storage_errors
 
@@ -22,6 +27,28 @@ SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 # Set while an agent calls a hub tool that the user has not asked for.
 this_machine_only = ContextVar("this_machine_only", default=False)
+
+
+class HubFile(Model):
+    """A small JSON file beside the local hub's database."""
+
+    model_config = ConfigDict(extra="ignore")  # so that a later version can be told from damage
+
+    version: int = 1
+
+    @classmethod
+    def read(cls, file: Path) -> Self | None:
+        """Return the file's content, or None if it is missing or damaged."""
+        with storage_errors(file), suppress(FileNotFoundError, ValidationError):
+            content = file.read_bytes()
+            if HubFile.model_validate_json(content).version > 1:
+                raise too_new(file)
+            return cls.model_validate_json(content)
+        return None
+
+
+class _LocalPort(HubFile):
+    port: int = Field(ge=1, le=65535)
 
 
 def folder() -> Path:
@@ -43,14 +70,29 @@ def local_hub() -> str:
 
     It is chosen once for each data folder, so that two accounts on a machine do not share it.
     """
-    with storage_errors(file := folder() / "address"):
-        if not file.exists():
-            with FileLock(f"{file}.lock", mode=0o600):
-                if not file.exists():
-                    # A database that is here already has its rooms at the standard port.
-                    port = PORT if has_local_database() else secrets.choice(LOCAL_PORTS)
-                    replace_file(file, f"ws://127.0.0.1:{port}")
-    return checked_address(read_text(file))
+    file = folder() / "address"
+    if not (saved := _LocalPort.read(file)):
+        with storage_errors(file), FileLock(f"{file}.lock", mode=0o600):
+            if not (saved := _LocalPort.read(file)):
+                port = _port_in_use() if has_local_database() else secrets.choice(LOCAL_PORTS)
+                replace_file(file, (saved := _LocalPort(port=port)).model_dump_json())
+    return f"ws://127.0.0.1:{saved.port}"
+
+
+def _port_in_use() -> int:
+    """Return the port under which the user's identities know the local database's contents."""
+    from parley.hub.client.identities import each_identity
+
+    query = "select id from rooms union select id from agents where card is not null"
+    hubs: list[str] = []
+    with suppress(sqlite3.Error), closing(sqlite3.connect(local_database())) as database:
+        held = {one for (one,) in database.execute(query)}
+        for store in each_identity():
+            hubs += [room.hub for room in store.rooms() if room.id in held]
+            if store.identity.id in held and len(listed := store.directory_hubs()) == 1:
+                hubs += listed
+    ports = (urlsplit(hub).port for hub in hubs if host_of(hub) == "127.0.0.1")
+    return next((port for port in ports if port and port in LOCAL_PORTS), PORT)
 
 
 def named_hub() -> str | None:

@@ -5,22 +5,20 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from parley.core.detached import start_detached
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
-from parley.core.model import Model
 from parley.core.storage import REMEDY_CHECK_DISK, storage_errors
 from parley.hub import address, crypto
 
 PROOF_HEADER = "Parley-Proof"
 
 
-class RunningHub(Model):
+class RunningHub(address.HubFile):
     """Where the local hub listens, and a token that only the user's account can read."""
 
     address: str
@@ -37,13 +35,11 @@ class RunningHub(Model):
 
 def running_hub() -> RunningHub | None:
     """Return what the local hub recorded when it started. It may have been killed since."""
-    with suppress(OSError, ValidationError):
-        return RunningHub.model_validate_json(_record(address.local_database()).read_bytes())
-    return None
+    return RunningHub.read(_record(address.local_database()))
 
 
-def record_running(database: str, hub: RunningHub) -> None:
-    with storage_errors(database, REMEDY_CHECK_DISK):
+def record_running(hub: RunningHub) -> None:
+    with storage_errors(database := address.local_database(), REMEDY_CHECK_DISK):
         replace_file(_record(database), hub.model_dump_json(), durable=False)
 
 
@@ -105,8 +101,7 @@ def start_on_demand(secret: str | None) -> None:
     """Start this machine's hub in the background. It outlives this process, until it is idle."""
     database = address.local_database()
     log = address.folder() / "hub.log"
-    arguments = ["hub", "start", "--port", str(urlsplit(address.local_hub()).port)]
-    arguments += ["--database", database, "--on-demand"]
+    arguments = ["hub", "start", "--database", database, "--on-demand"]
     with storage_errors(log):
         failure = start_detached(arguments, log, {address.SECRET_VARIABLE: secret or ""})
     if failure and not _is_running(database):  # or else another client's was quicker

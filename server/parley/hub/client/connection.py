@@ -44,8 +44,6 @@ def _tls() -> ssl.SSLContext:
 class HubConnection:
     """Sends one identity's calls to one hub, one at a time. It connects on the first call."""
 
-    _remedy = "Check the address, and that `parley hub start` is running there."
-
     def __init__(self, hub: str, identity: crypto.Identity, secret: str | None = None) -> None:
         self.hub = hub
         self.dialled = hub  # the local hub may be listening elsewhere
@@ -81,7 +79,7 @@ class HubConnection:
                     if not self._should_reconnect or time.monotonic() > deadline:
                         reason = headline(str(cause), 200) or "it does not answer"
                         raise UnreachableError(
-                            f"Cannot reach the hub at {self.hub}: {reason}.", self._remedy
+                            f"Cannot reach the hub at {self.hub}: {reason}.", self._remedy()
                         ) from cause
                     await asyncio.sleep(0.2)
                 except RefusedError:
@@ -94,6 +92,9 @@ class HubConnection:
         if self._socket:
             self._socket.transport.abort()
         self._socket = None
+
+    def _remedy(self) -> str:
+        return "Check the address, and that `parley hub start` is running there."
 
     async def _dial(self, hub: str) -> ClientConnection:
         self.dialled = hub
@@ -168,7 +169,10 @@ class LocalHubConnection(HubConnection):
     Any account can listen on a port, so it sends nothing until the hub has proved to be the user's.
     """
 
-    _remedy = "Sharing starts it. If it is stuck, run `parley hub stop`. PARLEY_HUB names another."
+    def _remedy(self) -> str:
+        if address.has_local_database():
+            return "Run `parley hub stop`, which keeps your rooms, and try again."
+        return "It starts when you share or register. To use another hub, set PARLEY_HUB."
 
     async def _connect(self, *, creating: bool) -> str | None:
         own = running_hub()
@@ -181,7 +185,7 @@ class LocalHubConnection(HubConnection):
                 proof = own.proof(response.headers["Sec-WebSocket-Accept"])
                 if response.headers.get_all(PROOF_HEADER) == [proof]:
                     return own.token if own.is_private else self._secret
-            raise ConnectionRefusedError("your local hub is not running there")
+            raise ConnectionRefusedError("your local hub does not answer")
         except (OSError, WebSocketException):
             self.close()
             if not self._should_reconnect and (creating or address.has_local_database()):

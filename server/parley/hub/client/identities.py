@@ -16,7 +16,7 @@ from parley.adapters.hosts.known_hosts import HOST_VARIABLE, hosts
 from parley.core.errors import ParleyError
 from parley.engine.project import repository
 from parley.hub import address
-from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore
+from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore, Room
 
 IDENTITY_VARIABLE = "PARLEY_IDENTITY"
 
@@ -74,17 +74,27 @@ def _new_name(first: IdentityStore, taken: set[str]) -> str:
 
 def _delete_unused(first: IdentityStore) -> None:
     """Delete an agent's identities whose folder is gone, and which hold nothing."""
-    for name in names_without_folder(first):
+    for name in set(names_without_folder(first)) - {first.identity_name}:
         with suppress(ParleyError), closing(IdentityStore(name)) as store:
             if store.delete_if_unused():
                 first.rows("delete from facts where name like 'in file:%' and value = ?", name)
 
 
 def names_without_folder(first: IdentityStore) -> list[str]:
-    """Return an agent's further identities whose folder no longer exists."""
-    query = "select substr(name, 4), value from facts where name like 'in file:%' and value != ?"
-    found = first.rows(query, first.identity_name)
+    """Return an agent's identities whose folder is not there."""
+    found = first.rows("select substr(name, 4), value from facts where name like 'in file:%'")
     return [name for uri, name in found if not os.path.isdir(_path_of(uri))]  # noqa: PTH112
+
+
+def rooms_without_folder(agent: str) -> list[tuple[str, Room]]:
+    """Return an agent's open rooms whose folder is not there, each with its identity's name."""
+    with closing(IdentityStore(agent)) as first:
+        names = names_without_folder(first)
+    found = []
+    for name in filter(exists, names):
+        with suppress(ParleyError), closing(IdentityStore(name)) as store:
+            found += [(name, room) for room in store.rooms() if room.is_active]
+    return found
 
 
 def _path_of(uri: str) -> str:

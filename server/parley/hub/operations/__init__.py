@@ -39,5 +39,9 @@ async def perform(request: r.HubRequest[r.R], identity: str | None = None) -> r.
     async with open_client(await identity_choice.identity_for(request, identity)) as client:
         result: r.R = await _OPERATIONS[type(request)](client, request)
         result.notes += client.notes
+        if isinstance(request, r.ListRooms) or (
+            isinstance(request, r.Receive) and not client.store.rooms()
+        ):
+            result.notes += identity_choice.notes_on_other_rooms(client.store, identity)
         result.identity = client.store.identity_name
         return result

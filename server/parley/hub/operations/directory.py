@@ -14,6 +14,7 @@ from parley.hub.client import identities
 from parley.hub.client.client import HubClient, open_client
 from parley.hub.client.connection import UnreachableError
 from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore
+from parley.hub.local_process import running_hub
 from parley.hub.results import Peer, PeerList, Said
 from parley.hub.signed_documents import Card
 
@@ -29,6 +30,8 @@ async def register(client: HubClient, request: requests.RegisterCard) -> PeerLis
     )
     await connection.send(wire.PublishCall(card=None if request.withdraw else client.me.sign(card)))
     store.set_fact(f"chose at {connection.hub}", 1)
+    # An agent whose folder is missing for a while is listed again with this.
+    store.set_fact(_saved_card_name(), request.model_dump_json(exclude={"name", "withdraw"}))
     hubs = store.directory_hubs() - {connection.hub}
     store.set_fact("hubs", " ".join(hubs if request.withdraw else hubs | {connection.hub}))
     listed = Peer(id=card.id, name=card.name, status="idle", card=card)
@@ -53,7 +56,8 @@ def save_own_card(store: IdentityStore) -> bool:
         if _has_withdrawn(first):
             return False
     folder = repository(Path.cwd()) or Path.cwd()
-    store.set_fact(_saved_card_name(), requests.RegisterCard().model_dump_json())
+    if not store.fact(_saved_card_name()):
+        store.set_fact(_saved_card_name(), requests.RegisterCard().model_dump_json())
     store.set_fact("folder", well_formed(str(folder)))
     return True
 
@@ -123,12 +127,17 @@ async def discover(client: HubClient, request: requests.Discover) -> PeerList:
 
 async def make_token(client: HubClient, request: requests.DirectoryToken) -> Said:
     """Make a token that shows the whole directory in a browser."""
-    if not (secret := address.join_secret()):
+    connection = client.connection()
+    secret = address.join_secret()
+    if not secret and connection.hub == address.local_hub():
+        await connection.call(wire.SearchCall(public=True), wire.PresenceReply)  # this starts it
+        secret = own.token if (own := running_hub()) and own.is_private else None
+    if not secret:
         raise UsageError(
             "A token is made from the hub's join secret.", f"Set {address.SECRET_VARIABLE}."
         )
     made = directory_token.directory_token(secret, int(time.time() + request.expires))
-    page = address.configured_hub().replace("ws", "http", 1)
+    page = connection.dialled.replace("ws", "http", 1)
     client.notes.append(f"Whoever has it sees every card, at {page}/?token={made}")
     return Said(text=made)
 

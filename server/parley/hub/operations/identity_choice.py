@@ -33,7 +33,19 @@ async def identity_for(request: r.HubRequest[Any], identity: str | None) -> str:
         return name
     is_preview = isinstance(request, r.Share) and request.preview
     enters_room = isinstance(request, r.Join | r.KeyRequest) and not is_preview
-    return identities.identity_in_folder(name, enters_room=enters_room)
+    own = identities.identity_in_folder(name, enters_room=enters_room)
+    with closing(IdentityStore(own)) as store:
+        if not room or store.find_room(room) or isinstance(request, r.Join):
+            return own
+    left = identities.rooms_without_folder(name)  # this may be that folder, renamed
+    return next((holder for holder, one in left if room in (one.id, one.name)), own)
+
+
+def notes_on_other_rooms(store: IdentityStore, identity: str | None) -> list[str]:
+    """Tell an agent about its rooms whose folder was renamed or removed."""
+    left = identities.rooms_without_folder(identities.requested_identity(identity))
+    names = ", ".join(room.name for holder, room in left if holder != store.identity_name)
+    return [f"Name a room to use one from a folder that is gone: {names}."] if names else []
 
 
 def _is_open_to_every_repository(name: str, room_name: str, *, joining: bool) -> bool:

@@ -83,6 +83,8 @@ async def _direct_room(client: HubClient, name: str) -> Room:
     try:
         return await client.create(f"dm-{peer[:8]}", "direct", peer, hub)
     except wire.RefusedError as refused:
+        if refused.code == "missing":
+            raise UsageError(f"{name!r} is not in the hub's directory or its rooms.") from refused
         if refused.code != "guest":
             raise
         raise UsageError(

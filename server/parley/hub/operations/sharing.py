@@ -140,7 +140,10 @@ async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
     """Send the request to join, and store the room as pending."""
     store = client.store
     room = store.find_room(key.room)
-    connection = client.connection(room.hub if room else _hub_of(key))
+    hub = _hub_of(key)
+    if room and not all(map(address.is_on_this_machine, (room.hub, hub))):
+        hub = room.hub  # anyone can change a key's address, so only a local port may move
+    connection = client.connection(hub)
     connection.ticket = ticket_of(key.secret)
     signed = client.me.sign(SignedJoinRequest(name=store.display_name, secret=key.secret), key.room)
     await connection.send(
@@ -149,11 +152,16 @@ async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
     with store.transaction():
         room = store.find_room(key.room)
         if not room:
-            room = Room(id=key.room, name=key.name, hub=connection.hub, owner=key.owner)
+            room = Room(id=key.room, name=key.name, hub=hub, owner=key.owner)
             store.add_room(room)
+        if room.hub not in (hub, address.local_hub()):
+            for direct in store.rooms():
+                if direct.kind == "direct" and direct.hub == room.hub:
+                    store.save_room(direct.model_copy(update={"hub": hub}))
+        room.hub = hub
         if room.state != "member":
             room.secret = key.secret
-            store.save_room(room)
+        store.save_room(room)
     if key.owner == client.me.id:
         client.notes.append(_own_room_note(store, room))
     return room

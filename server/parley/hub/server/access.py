@@ -13,6 +13,7 @@ class ConnectedClient(NamedTuple):
 
     id: str
     guest: bool  # came with a room's key, and not with the hub's join secret
+    may_write_directly: bool  # to a room-mate, even as a guest
 
     def require_full_access(self) -> None:
         if self.guest:

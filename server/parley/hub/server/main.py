@@ -9,9 +9,10 @@ import logging
 import socket
 import sys
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import partial
+from urllib.parse import urlsplit
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
@@ -19,7 +20,7 @@ from websockets.http11 import Request, Response
 from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
 from parley.hub import crypto
-from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback
+from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback, local_hub
 from parley.hub.local_process import PROOF_HEADER, RunningHub, holding_database, record_running
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS
@@ -30,6 +31,7 @@ from parley.hub.wire import FRAME_BYTES
 
 MIN_SECRET_CHARACTERS = 16
 IDLE_SECONDS = 3600
+HOSTS_WITH_LOOPBACK = ("127.0.0.1", "localhost", "0.0.0.0", "")  # these all serve 127.0.0.1
 
 
 def run(options: HubOptions, ready: Callable[[str], None]) -> None:
@@ -99,10 +101,9 @@ async def _serve(
         if accept := response.headers.get("Sec-WebSocket-Accept"):
             response.headers[PROOF_HEADER] = running.proof(accept)
 
-    listen = partial(
+    serve_at = partial(
         serve,
         relay.serve,
-        options.host,
         process_request=plain_http,
         process_response=add_proof,
         origins=[None],  # a web page must not reach a hub that trusts its own machine
@@ -114,31 +115,43 @@ async def _serve(
         server_header=None,
         backlog=1024,
     )
-    try:
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(store.close)
         await store.open()
-        try:
-            server = await listen(options.port)
-        except OSError as cause:
-            if not options.on_demand:
-                raise ParleyError(
-                    f"Cannot listen on {options.host}, port {options.port}: {cause.strerror}.",
-                    "Choose another --port or --host.",
-                ) from cause
-            server = await listen(0)
-        async with server:
-            host = f"[{options.host}]" if ":" in options.host else options.host
-            host = socket.gethostname().lower() if options.host in WILDCARD_HOSTS else host
-            bound, port, *_ = next(iter(server.sockets)).getsockname()
-            bound = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
-            if is_loopback(bound) and not is_postgres(options.database):
-                running.address = (
-                    f"ws://[{bound}]:{port}" if ":" in bound else f"ws://{bound}:{port}"
-                )
-                record_running(options.database, running)
-            ready(options.url or f"ws://{host}:{port}")
-            await _beat_until_stopped(relay, stopping)
-    finally:
-        await store.close()
+
+        async def listen(host: str, port: int) -> int:
+            server = await stack.enter_async_context(serve_at(host, port))
+            return int(next(iter(server.sockets)).getsockname()[1])
+
+        ready(await _start_listening(options, running, listen))
+        await _beat_until_stopped(relay, stopping)
+
+
+async def _start_listening(
+    options: HubOptions, running: RunningHub, listen: Callable[[str, int], Awaitable[int]]
+) -> str:
+    """Open the hub's ports, and return the address to give to its users."""
+    try:
+        port = None if options.on_demand else await listen(options.host, options.port)
+    except OSError as cause:
+        raise ParleyError(
+            f"Cannot listen on {options.host}, port {options.port}: {cause.strerror}.",
+            "Choose another --port or --host.",
+        ) from cause
+    if options.is_local:  # its rooms and keys have the local hub's port, however it is started
+        local_port = urlsplit(local_hub()).port or 0
+        if port != local_port or options.host not in HOSTS_WITH_LOOPBACK:
+            try:
+                await listen("127.0.0.1", local_port)
+            except OSError:
+                local_port = await listen("127.0.0.1", 0)
+        running.address = f"ws://127.0.0.1:{local_port}"
+        record_running(running)
+    if options.on_demand:
+        return running.address
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    host = socket.gethostname().lower() if options.host in WILDCARD_HOSTS else host
+    return options.url or f"ws://{host}:{port}"
 
 
 async def _beat_until_stopped(relay: Relay, stopping: asyncio.Event) -> None:

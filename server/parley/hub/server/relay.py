@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import os
 import socket
 from collections import Counter
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
+from parley.core.paths import data_folder
 from parley.hub import crypto, wire
 from parley.hub.address import host_of, is_loopback
 from parley.hub.server import directory, messages, rooms
@@ -57,6 +59,11 @@ class HubOptions:
     name: str = "Parley hub"
     limits: HubLimits = field(default_factory=HubLimits)
     on_demand: bool = False  # Parley started it: it is private, and stops when idle
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it has the local hub's database. Asking makes no data folder."""
+        return os.path.realpath(self.database) == os.path.realpath(data_folder() / "hub" / "hub.db")
 
 
 class Relay:
@@ -139,7 +146,7 @@ class Relay:
             raise RefusedError("secret")
         with suppress(RefusedError):  # with its disk full, a hub can still be read
             await self.store.write(lambda sql: directory.mark_seen(sql, [hello.id]))
-        return ConnectedClient(hello.id, guest)
+        return ConnectedClient(hello.id, guest, may_write_directly=self.options.on_demand)
 
     async def _answer_calls(self, connection: ServerConnection, caller: ConnectedClient) -> None:
         """Answer one call after another until the connection closes."""

@@ -27,7 +27,8 @@ def admits_guest(sql: SqlConnection, agent: str, ticket: str | None) -> bool:
 
 
 def create(sql: SqlConnection, caller: ConnectedClient, call: wire.CreateCall) -> None:
-    caller.require_full_access()
+    if not (call.peer and caller.may_write_directly and _share_a_room(sql, caller.id, call.peer)):
+        caller.require_full_access()
     room = wire.room_id(caller.id, call.salt)
     if sql.row("select 1 from rooms where id = ?", room):
         return
@@ -38,14 +39,30 @@ def create(sql: SqlConnection, caller: ConnectedClient, call: wire.CreateCall) -
     _require_place(sql, room, caller.id)
     _save_member(sql, room, caller.id, "member", call.grant)
     if call.peer:
-        if not sql.row("select 1 from agents where id = ?", call.peer):
+        # An identity with no card and no room does not look here, and may have been deleted.
+        if not sql.row(
+            "select 1 from agents where id = ? and card is not null"
+            " union all select 1 from members where agent = ? limit 1",
+            *(call.peer, call.peer),
+        ):
             raise RefusedError("missing")
         _save_member(sql, room, call.peer, "member", call.peer_grant)
         sql.changed_topics.add(call.peer)
 
 
+def _share_a_room(sql: SqlConnection, *agents: str) -> bool:
+    """Whether two identities are members of one open room, other than for direct messages."""
+    query = (
+        "select 1 from members join rooms on room = id where agent in (?, ?) and state = 'member'"
+        " and closed = 0 and direct = 0 group by room having count(*) = 2"
+    )
+    return bool(sql.row(query, *agents))
+
+
 def invite(sql: SqlConnection, caller: ConnectedClient, call: wire.InviteCall) -> None:
     require_open(require_owner(sql, caller, call.room), call.epoch)
+    if sql.row("select 1 from rooms where id = ? and direct = 1", call.room):
+        caller.require_full_access()  # or a guest could bring others to the hub
     count_bytes(sql, call.room, ROW_BYTES + len(call.grant or b""))
     sql.rows(
         "insert into invites values (?, ?, ?, ?) on conflict do nothing",
