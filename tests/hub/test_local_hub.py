@@ -168,6 +168,40 @@ async def test_a_lost_address_is_found_again(account, monkeypatch, free_port, da
         assert (await ann.ListRooms()).notes == []
 
 
+async def test_two_accounts_that_shared_the_standard_port_keep_their_rooms(
+    tmp_path, account, monkeypatch, free_port
+):
+    standard = f"ws://127.0.0.1:{free_port}"
+    monkeypatch.setattr(address, "PORT", free_port)
+    with account("bob") as bob:
+        await bob.Share(context="Mine.", room="own")
+        await bob.RegisterCard()
+        local_process.stop(address.local_database())
+    await share_with_bob(account)
+    with account("bob"):
+        await bob.SendMessage(to="ann", text="Before.")
+        async with open_client("bob") as client:  # as 0.1.0 stored them
+            for room in client.store.rooms():
+                client.store.save_room(room.model_copy(update={"hub": standard}))
+        (address.folder() / "address").unlink()
+    with account("ann") as ann:
+        await ann.SendMessage(to="bob", text="Directly.")
+        await ann.SendMessage(room="team", text="In the room.")
+    monkeypatch.setenv("PARLEY_HOME", str(tmp_path / "bob"))
+    assert sorted(await bob.reads()) == ["Directly.", "In the room."]
+    await bob.SendMessage(room="own", text="Still mine.")
+    await bob.SendMessage(to="ann", text="After.")
+    assert await listed(bob) == ["bob"]
+    with account("ann"):
+        assert await ann.reads() == ["Before.", "After."]
+
+
+async def test_a_guest_is_told_that_a_name_is_unknown(account):
+    await share_with_bob(account)
+    with account("bob") as bob, pytest.raises(ParleyError, match="in your rooms or the directory"):
+        await bob.SendMessage(to="anne", text="Hello.")
+
+
 async def test_a_hub_that_has_no_record_says_how_to_go_on(account, monkeypatch):
     with account("ann") as ann:
         await ann.Share(context="The recap.")
@@ -186,6 +220,7 @@ async def test_rooms_follow_the_hub_to_another_port(account, free_port):
     with account("ann") as ann:
         key = (await ann.Share(context="The recap.", approval=False)).key
         assert JoinKey.parse(key).hub != address.local_hub()
+        assert [room.hub for room in (await ann.ListRooms()).rooms] == [JoinKey.parse(key).hub]
     for name in ("bob", "ann"):
         with account(name):
             local_process.stop(address.local_database())

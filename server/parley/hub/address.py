@@ -4,8 +4,7 @@ import ipaddress
 import os
 import re
 import secrets
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
@@ -72,27 +71,13 @@ def local_hub() -> str:
     """
     file = folder() / "address"
     if not (saved := _LocalPort.read(file)):
+        from parley.hub.client.local_port import settle_port
+
         with storage_errors(file), FileLock(f"{file}.lock", mode=0o600):
             if not (saved := _LocalPort.read(file)):
-                port = _port_in_use() if has_local_database() else secrets.choice(LOCAL_PORTS)
+                port = settle_port() if has_local_database() else secrets.choice(LOCAL_PORTS)
                 replace_file(file, (saved := _LocalPort(port=port)).model_dump_json())
     return f"ws://127.0.0.1:{saved.port}"
-
-
-def _port_in_use() -> int:
-    """Return the port under which the user's identities know the local database's contents."""
-    from parley.hub.client.identities import each_identity
-
-    query = "select id from rooms union select id from agents where card is not null"
-    hubs: list[str] = []
-    with suppress(sqlite3.Error), closing(sqlite3.connect(local_database())) as database:
-        held = {one for (one,) in database.execute(query)}
-        for store in each_identity():
-            hubs += [room.hub for room in store.rooms() if room.id in held]
-            if store.identity.id in held and len(listed := store.directory_hubs()) == 1:
-                hubs += listed
-    ports = (urlsplit(hub).port for hub in hubs if host_of(hub) == "127.0.0.1")
-    return next((port for port in ports if port and port in LOCAL_PORTS), PORT)
 
 
 def named_hub() -> str | None:

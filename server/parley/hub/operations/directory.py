@@ -181,7 +181,8 @@ async def resolve_peer(client: HubClient, name: str) -> tuple[str, str]:
                     store.save_peer_name(peer.id, peer.name)
                     hubs[peer.id] = own_hub
     except UnreachableError:
-        if not any(hubs[one] != own_hub for one in store.matching_peers(name, hubs)):
+        is_elsewhere = any(hubs[one] != own_hub for one in store.matching_peers(name, hubs))
+        if not (is_elsewhere or address.would_start_new_hub()):  # a new hub lists nobody
             raise
     others = sorted(store.peer_names().keys() - {client.me.id})
     if not store.matching_peers(name, others):

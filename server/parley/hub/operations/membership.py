@@ -2,10 +2,11 @@
 
 from parley.core.errors import UsageError
 from parley.core.text import count
-from parley.hub import crypto, requests, wire
+from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import HubClient
 from parley.hub.client.identity_store import Room
 from parley.hub.join_key import JoinKey, invite_id_of
+from parley.hub.local_process import running_hub
 from parley.hub.results import Knock, Knocks, RoomInfo, RoomList, Said, peer_label
 
 
@@ -122,11 +123,12 @@ async def rooms(client: HubClient, request: requests.ListRooms) -> RoomList:
         await client.refresh_all()
     store = client.store
     unread = dict(store.rows("select room, count(*) from messages where not read group by room"))
+    moved = {address.local_hub(): own.address} if (own := running_hub()) else {}
     listed = [
         RoomInfo(
             name=room.name,
             kind=room.kind,
-            hub=room.hub,
+            hub=moved.get(room.hub, room.hub),
             state="closed" if room.closed else room.state,
             owner=room.owner == client.me.id,
             unread=unread.get(room.id, 0),
