@@ -39,6 +39,28 @@ def test_a_target_is_removed_once_the_settings_no_longer_name_it(project, parley
     assert not (project / ".gemini").exists()
 
 
+def test_a_removal_that_cannot_be_done_as_meant_changes_nothing(project, parley):
+    lay(project, PACK)
+    parley("convert", "gemini", "qwen")
+    before = snapshot(project)
+    assert "with commas" in parley("convert", "--remove", "gemini", "qwen", status=2).stderr
+    assert snapshot(project) == before
+    before = snapshot(lay(project, {".mcp.json": "{"}))
+    assert "unreadable" in parley("convert", "--remove", "gemini", status=2).stderr
+    assert snapshot(project) == before
+
+
+def test_no_target_comes_back_after_the_last_is_removed(project, parley):
+    lay(project, PACK)
+    parley("convert", "gemini")
+    parley("convert", "--remove", "gemini")
+    before = snapshot(project)
+    parley("convert", "--check")
+    assert parley.json("convert")["targets"] == []
+    assert snapshot(project) == before
+    assert parley.json("convert", "qwen")["targets"] == ["qwen"]
+
+
 def test_a_terminal_offers_the_installed_agents_once(project, home, parley):
     programs = Path(os.environ["PARLEY_AGENT_PATH"])
     for name in ("codex", "qwen"):

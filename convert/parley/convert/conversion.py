@@ -173,10 +173,12 @@ class Conversion:
     def choose_targets(self, names: Sequence[str]) -> list[Layout]:
         """Return this run's targets, and note them in the lock.
 
-        They are those named, or else the earlier ones, or else all.
+        They are those named, or else the earlier ones. A first run with no names is for all.
         """
         source = self.pack.source.name
         earlier = self.earlier_targets()
+        if not (names or earlier) and source in self.lock.chosen:
+            return []  # the user removed them all
         targets = self.targets(names or earlier)
         all_targets = self.targets([*earlier, *(target.name for target in targets)])
         was_unchosen = UNCHOSEN in self.lock.chosen.get(source, {UNCHOSEN})
@@ -196,6 +198,11 @@ class Conversion:
 
         The others are converted again, as they may have shared files with those that go.
         """
+        if not self.pack.is_complete:
+            raise UsageError(
+                "Parley removes nothing while a source file is unreadable.",
+                "Repair the file that `parley check` names, and try again.",
+            )
         source = self.pack.source.name
         removed = {target.name for target in self.targets(names)}
         wanted = [*self.earlier_targets(), *added]

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, echo, prompt, style
 
 from parley.cli.inputs import is_interactive
 from parley.cli.options import HERE, CwdOption, DataFormatOption
+from parley.core.errors import UsageError
 from parley.core.text import printable
 
 if TYPE_CHECKING:
@@ -45,6 +46,11 @@ def convert(
     """Write one agent's instructions, commands, skills and MCP servers for the others."""
     from parley.engine.packs import convert as engine
 
+    if remove and targets:
+        raise UsageError(
+            f"It is unclear whether to remove {targets[0]} or to convert for it.",
+            "Join the names after --remove with commas, or use --to.",
+        )
     names = _split_names([*(targets or ()), *(to or ())])
     if not (names or remove or drift) and output == "text" and is_interactive():
         names = _ask_for_targets(
