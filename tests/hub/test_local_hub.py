@@ -18,6 +18,7 @@ from parley.hub import address, local_process, wire
 from parley.hub.client.client import open_client
 from parley.hub.join_key import JoinKey
 from parley.hub.local_process import PROOF_HEADER
+from parley.hub.operations.directory import _has_withdrawn
 from tests.hub.test_tls import pipe
 from tests.support.command import wait_until
 from tests.support.hub import SECRET, Hub, Person, place_local_hub
@@ -176,6 +177,7 @@ async def test_two_accounts_that_shared_the_standard_port_keep_their_rooms(
     with account("bob") as bob:
         await bob.Share(context="Mine.", room="own")
         await bob.RegisterCard()
+        await Person("codex").RegisterCard(withdraw=True)
         local_process.stop(address.local_database())
     await share_with_bob(account)
     with account("bob"):
@@ -192,6 +194,8 @@ async def test_two_accounts_that_shared_the_standard_port_keep_their_rooms(
     await bob.SendMessage(room="own", text="Still mine.")
     await bob.SendMessage(to="ann", text="After.")
     assert await listed(bob) == ["bob"]
+    async with open_client("codex") as client:
+        assert _has_withdrawn(client.store)
     with account("ann"):
         assert await ann.reads() == ["Before.", "After."]
 

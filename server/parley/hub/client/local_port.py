@@ -48,5 +48,8 @@ def _move(held: set[str], old: str, new: str) -> None:
             for room in store.rooms():
                 if room.hub == old and room.id in held:
                     store.save_room(room.model_copy(update={"hub": new}))
-            if store.identity.id in held and old in (hubs := store.directory_hubs()):
+            hubs = store.directory_hubs()
+            if old not in hubs and store.fact(f"chose at {old}"):
+                store.set_fact(f"chose at {new}", 1)  # it withdrew, and stays unlisted
+            if old in hubs and store.identity.id in held:
                 store.set_fact("hubs", " ".join(hubs - {old} | {new}))
