@@ -9,7 +9,7 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.core.storage import StorageError
-from parley.hub import address, crypto, wire
+from parley.hub import address, crypto, default_hub, wire
 from parley.hub.client.identity_store import IdentityStore
 from parley.hub.join_key import JoinKey, invite_id_of
 from parley.hub.local_process import running_hub
@@ -85,14 +85,14 @@ async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
 
 def test_version_1_of_the_local_hubs_files_opens_whole():
     shutil.copytree(HERE / "hub_local/v1", address.folder(), dirs_exist_ok=True)
-    assert address.local_hub() == "ws://127.0.0.1:21654"
+    assert default_hub.local_hub() == "ws://127.0.0.1:21654"
     running = running_hub()
     assert (running.address, running.is_private) == ("ws://127.0.0.1:40001", True)
     assert running.token == "0123456789abcdef" * 2
 
 
 @pytest.mark.parametrize(
-    ("name", "read"), [("address", address.local_hub), ("hub.db.running", running_hub)]
+    ("name", "read"), [("address", default_hub.local_hub), ("hub.db.running", running_hub)]
 )
 def test_a_newer_file_of_the_local_hub_is_refused_and_kept(name, read):
     (file := address.folder() / name).write_text(newer := '{"version": 2, "other": 1}')

@@ -14,7 +14,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
 from parley.core.errors import ParleyError
-from parley.hub import address, local_process, wire
+from parley.hub import address, default_hub, local_process, wire
 from parley.hub.client.client import open_client
 from parley.hub.join_key import JoinKey
 from parley.hub.local_process import PROOF_HEADER
@@ -165,7 +165,7 @@ async def test_a_lost_address_is_found_again(account, monkeypatch, free_port, da
         await getattr(ann, held)()
         file = address.folder() / "address"
         file.unlink() if damage is None else file.write_bytes(damage)
-        assert address.local_hub() == f"ws://127.0.0.1:{free_port}"
+        assert default_hub.local_hub() == f"ws://127.0.0.1:{free_port}"
         assert (await ann.ListRooms()).notes == []
 
 
@@ -223,7 +223,7 @@ async def test_rooms_follow_the_hub_to_another_port(account, free_port):
         await bob.Invite()
     with account("ann") as ann:
         key = (await ann.Share(context="The recap.", approval=False)).key
-        assert JoinKey.parse(key).hub != address.local_hub()
+        assert JoinKey.parse(key).hub != default_hub.local_hub()
         assert [room.hub for room in (await ann.ListRooms()).rooms] == [JoinKey.parse(key).hub]
     for name in ("bob", "ann"):
         with account(name):
@@ -247,7 +247,7 @@ async def test_another_program_on_the_port_is_told_nothing(account, free_port, w
     with account("ann") as ann:
         if was_killed:  # so that its record still names the port
             await ann.Invite(room="old")
-            async with connect(address.local_hub()) as earlier:
+            async with connect(default_hub.local_hub()) as earlier:
                 proofs.append(earlier.response.headers[PROOF_HEADER])
             database = address.local_database()
             psutil.Process(int(Path(f"{database}.pid").read_text())).kill()
@@ -282,7 +282,7 @@ async def test_a_hub_started_by_hand_serves_the_same_rooms_and_whoever_names_it(
                 await bob.SendMessage(text="At the usual port.")
             assert await ann.reads() == ["At the usual port."]
             key = (await ann.Invite(room="team")).key
-            assert JoinKey.parse(key).hub == address.local_hub()
+            assert JoinKey.parse(key).hub == default_hub.local_hub()
             with account("eve", PARLEY_HUB=hub.url) as eve:
                 assert await listed(eve) == ["ann"]
 
@@ -314,7 +314,7 @@ async def test_a_join_secret_is_the_local_hubs_only_if_it_started_with_it(accoun
 def test_the_local_hubs_address_is_chosen_once(has_rooms):
     if has_rooms:
         Path(address.local_database()).touch()
-    chosen = address.local_hub()
+    chosen = default_hub.local_hub()
     assert (chosen == "ws://127.0.0.1:7477") == has_rooms
     Path(address.local_database()).touch()
-    assert address.local_hub() == chosen
+    assert default_hub.local_hub() == chosen

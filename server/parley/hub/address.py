@@ -3,18 +3,16 @@
 import ipaddress
 import os
 import re
-import secrets
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from filelock import FileLock
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from parley.core.errors import UsageError, too_new
-from parley.core.files import private_folder, replace_file
+from parley.core.files import private_folder
 from parley.core.model import Model
 from parley.core.paths import data_folder
 from parley.core.storage import storage_errors
@@ -46,10 +44,6 @@ class HubFile(Model):
         return None
 
 
-class _LocalPort(HubFile):
-    port: int = Field(ge=1, le=65535)
-
-
 def folder() -> Path:
     """Return the private folder that holds identities and the local hub's database."""
     with storage_errors(path := data_folder() / "hub"):
@@ -64,22 +58,6 @@ def has_local_database() -> bool:
     return Path(local_database()).exists()
 
 
-def local_hub() -> str:
-    """Return the address under which rooms on the user's local hub are stored.
-
-    It is chosen once for each data folder, so that two accounts on a machine do not share it.
-    """
-    file = folder() / "address"
-    if not (saved := _LocalPort.read(file)):
-        from parley.hub.client.local_port import settle_port
-
-        with storage_errors(file), FileLock(f"{file}.lock", mode=0o600):
-            if not (saved := _LocalPort.read(file)):
-                port = settle_port() if has_local_database() else secrets.choice(LOCAL_PORTS)
-                replace_file(file, (saved := _LocalPort(port=port)).model_dump_json())
-    return f"ws://127.0.0.1:{saved.port}"
-
-
 def named_hub() -> str | None:
     """Return the address in PARLEY_HUB or the user's config, if there is one."""
     if address := os.environ.get("PARLEY_HUB"):
@@ -88,15 +66,6 @@ def named_hub() -> str | None:
 
     named = user_settings().hub
     return checked_address(named) if named else None
-
-
-def configured_hub() -> str:
-    return named_hub() or local_hub()
-
-
-def would_start_new_hub() -> bool:
-    """Whether using the configured hub would start this machine's own for the first time."""
-    return configured_hub() == local_hub() and not has_local_database()
 
 
 def join_secret() -> str | None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import count, well_formed
-from parley.hub import address, crypto, wire
+from parley.hub import address, crypto, default_hub, wire
 from parley.hub.client.connection import HubConnection, LocalHubConnection
 from parley.hub.client.identities import identity_in_folder
 from parley.hub.client.identity_store import IdentityStore, Room
@@ -44,14 +44,14 @@ class HubClient:
 
     def connection(self, hub: str | None = None) -> HubConnection:
         """Return the connection to a hub, by default the configured one."""
-        hub = hub or address.configured_hub()
+        hub = hub or default_hub.configured_hub()
         if not address.may_contact(hub):
             raise UsageError(f"That room is on another machine, at {hub}.", HOW_TO_ALLOW)
         if hub not in self._connections:
             secret = address.join_secret()
-            if secret and hub != address.configured_hub():
+            if secret and hub != default_hub.configured_hub():
                 secret = None  # another hub could try to guess it from the proof
-            kind = LocalHubConnection if hub == address.local_hub() else HubConnection
+            kind = LocalHubConnection if hub == default_hub.local_hub() else HubConnection
             self._connections[hub] = kind(hub, self.me, secret)
         return self._connections[hub]
 

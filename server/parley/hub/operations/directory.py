@@ -9,7 +9,7 @@ from pathlib import Path
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import well_formed
 from parley.engine.project import repository
-from parley.hub import address, crypto, directory_token, requests, wire
+from parley.hub import address, crypto, default_hub, directory_token, requests, wire
 from parley.hub.client import identities
 from parley.hub.client.client import HubClient, open_client
 from parley.hub.client.connection import UnreachableError
@@ -40,7 +40,7 @@ async def register(client: HubClient, request: requests.RegisterCard) -> PeerLis
 
 async def publish_own_card(client: HubClient) -> None:
     """Save an agent's first card, and publish it unless that would start a new local hub."""
-    if save_own_card(client.store) and not address.would_start_new_hub():
+    if save_own_card(client.store) and not default_hub.would_start_new_hub():
         await publish_saved_cards()
 
 
@@ -75,18 +75,18 @@ def _saved_card_name() -> str:
 
     A team's hub can take the local hub's address, and must not get the cards saved for that one.
     """
-    name = f"to list at {address.configured_hub()}"
+    name = f"to list at {default_hub.configured_hub()}"
     return f"{name} with a secret" if address.join_secret() else name
 
 
 def _has_withdrawn(store: IdentityStore) -> bool:
-    hub = address.configured_hub()
+    hub = default_hub.configured_hub()
     return bool(store.fact(f"chose at {hub}")) and hub not in store.directory_hubs()
 
 
 async def publish_saved_cards() -> None:
     """Publish the cards that the user's agents have saved. Take out those whose folder is gone."""
-    hub = address.configured_hub()
+    hub = default_hub.configured_hub()
     cards = {}
     listed = set()
     gone = set()
@@ -129,7 +129,7 @@ async def make_token(client: HubClient, request: requests.DirectoryToken) -> Sai
     """Make a token that shows the whole directory in a browser."""
     connection = client.connection()
     secret = address.join_secret()
-    if not secret and connection.hub == address.local_hub():
+    if not secret and connection.hub == default_hub.local_hub():
         await connection.call(wire.SearchCall(public=True), wire.PresenceReply)  # this starts it
         secret = own.token if (own := running_hub()) and own.is_private else None
     if not secret:
@@ -156,7 +156,7 @@ async def list_members(client: HubClient, request: requests.ListMembers) -> Peer
 
 async def set_presence(client: HubClient, request: requests.SetPresence) -> Said:
     """Set this identity's status on the hubs of its rooms, or else on the configured hub."""
-    for hub in client.store.room_hubs() or {address.configured_hub()}:
+    for hub in client.store.room_hubs() or {default_hub.configured_hub()}:
         await client.connection(hub).send(wire.AnnounceCall(status=request.status))
     return Said(text=f"You are {request.status}.")
 
@@ -167,7 +167,7 @@ async def resolve_peer(client: HubClient, name: str) -> tuple[str, str]:
     Peers that were seen before count too, so a hub cannot swap in a namesake unnoticed.
     """
     store = client.store
-    own_hub = address.configured_hub()
+    own_hub = default_hub.configured_hub()
     hubs = await _hubs_of_room_mates(client)
     is_id = re.fullmatch("[0-9a-f]{64}", name)
     terms = [] if is_id else [f"\nname:{name[:64]}\n", f"\nid:{name[:64]}"]
@@ -182,7 +182,7 @@ async def resolve_peer(client: HubClient, name: str) -> tuple[str, str]:
                     hubs[peer.id] = own_hub
     except UnreachableError:
         is_elsewhere = any(hubs[one] != own_hub for one in store.matching_peers(name, hubs))
-        if not (is_elsewhere or address.would_start_new_hub()):  # a new hub lists nobody
+        if not (is_elsewhere or default_hub.would_start_new_hub()):  # a new hub lists nobody
             raise
     others = sorted(store.peer_names().keys() - {client.me.id})
     if not store.matching_peers(name, others):

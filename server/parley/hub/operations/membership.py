@@ -2,7 +2,7 @@
 
 from parley.core.errors import UsageError
 from parley.core.text import count
-from parley.hub import address, crypto, requests, wire
+from parley.hub import crypto, default_hub, requests, wire
 from parley.hub.client.client import HubClient
 from parley.hub.client.identity_store import Room
 from parley.hub.join_key import JoinKey, invite_id_of
@@ -123,7 +123,7 @@ async def rooms(client: HubClient, request: requests.ListRooms) -> RoomList:
         await client.refresh_all()
     store = client.store
     unread = dict(store.rows("select room, count(*) from messages where not read group by room"))
-    moved = {address.local_hub(): own.address} if (own := running_hub()) else {}
+    moved = {default_hub.local_hub(): own.address} if (own := running_hub()) else {}
     listed = [
         RoomInfo(
             name=room.name,

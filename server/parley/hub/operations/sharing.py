@@ -16,7 +16,7 @@ from parley.engine.sessions.fit_to_budget import fit, shortened
 from parley.engine.sessions.resume import start_with
 from parley.engine.storage.database import Database
 from parley.engine.storage.history import History
-from parley.hub import address, crypto, requests, wire
+from parley.hub import address, crypto, default_hub, requests, wire
 from parley.hub.client.client import HubClient, check_size, describe_membership
 from parley.hub.client.identities import each_identity
 from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore, Room
@@ -131,7 +131,7 @@ def _hub_of(key: JoinKey) -> str:
     for store in each_identity() if address.is_on_this_machine(key.hub) else ():
         if store.identity.id == key.owner and (room := store.find_room(key.room)):
             return room.hub  # the key has only the port that the local hub had at the time
-    if key.hub == address.local_hub() != address.named_hub():
+    if key.hub == default_hub.local_hub() != address.named_hub():
         return key.hub.replace("127.0.0.1", "localhost")  # someone else's hub has the same port
     return key.hub
 
@@ -154,7 +154,7 @@ async def _ask_to_join(client: HubClient, key: JoinKey) -> Room:
         if not room:
             room = Room(id=key.room, name=key.name, hub=hub, owner=key.owner)
             store.add_room(room)
-        if room.hub not in (hub, address.local_hub()):
+        if room.hub not in (hub, default_hub.local_hub()):
             for direct in store.rooms():
                 if direct.kind == "direct" and direct.hub == room.hub:
                     store.save_room(direct.model_copy(update={"hub": hub}))

@@ -20,7 +20,8 @@ from websockets.http11 import Request, Response
 from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
 from parley.hub import crypto
-from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback, local_hub
+from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback
+from parley.hub.default_hub import local_hub
 from parley.hub.local_process import PROOF_HEADER, RunningHub, holding_database, record_running
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS

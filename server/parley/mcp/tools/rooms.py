@@ -16,7 +16,7 @@ from parley.core.model import Model
 from parley.core.text import headline, printable
 from parley.engine.sessions.fit_to_budget import shortened
 from parley.engine.settings.config import load_settings
-from parley.hub import address, requests, results
+from parley.hub import address, default_hub, requests, results
 from parley.hub.client.identities import each_identity, identity_in_folder
 from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore
 from parley.hub.operations import directory, perform
@@ -38,7 +38,7 @@ def start_locally(session: McpSession) -> bool:
     try:
         if nesting.is_in_parleys_agent():
             return False
-        if address.join_secret() or not address.is_on_this_machine(address.configured_hub()):
+        if address.join_secret() or not address.is_on_this_machine(default_hub.configured_hub()):
             return False
         if load_settings(session.folder).allowed_agents is not None:
             return False
@@ -200,7 +200,7 @@ class PeersToolArguments(RoomArguments):
 async def hub_peers(call: ToolCall, arguments: PeersToolArguments) -> str:
     """List a room's members, search the directory, or list your rooms and the user's agents."""
     # A host does not ask the user about this tool, so by default it must not open a port.
-    can_search = not (call.session.stays_on_this_machine and address.would_start_new_hub())
+    can_search = not (call.session.stays_on_this_machine and default_hub.would_start_new_hub())
     if arguments.room:
         found = await answer(call, requests.ListMembers(room=arguments.room))
     elif arguments.search and can_search:
