@@ -193,6 +193,20 @@ def test_a_worker_that_was_cut_off_itself_declares_no_other_dead(url):
         assert living_after_a_beat("one") == {"one"}
 
 
+def test_a_worker_that_was_declared_dead_is_listed_again_before_it_takes_a_turn(workers, cast, url):
+    set_config(crew={"takeover": 3600})  # so that no regular heartbeat lists it
+    cast.on("lead", "Stay", gate("never"))
+    worker = workers("only")
+    worker.reaches(worker.task("Hello"), "Dormant")
+    with closing(CrewStore(url)) as store:
+        with store.writing() as db:
+            db.execute(tables.workers.delete())
+        worker.task("Stay")
+        cast.reaches("never")
+        with store.reading() as db:
+            assert len(cluster.live_workers(db)) == 1
+
+
 def test_a_second_worker_takes_over_from_a_killed_one(workers, cast):
     cast.on("lead", "Go\n", tool("delegate", expert="perf", task="Measure"), gate("going"))
     cast.on("perf", "Measure", say("Fast."))

@@ -17,9 +17,12 @@ _NOW = func.extract("epoch", func.clock_timestamp())  # one clock for all machin
 
 async def send_heartbeats(crew: Crew, worker: str) -> None:
     while True:
-        takeover = crew.settings().takeover
-        await anyio.to_thread.run_sync(record_heartbeat, crew.store, worker, takeover)
-        await anyio.sleep(takeover / HEARTBEATS_BEFORE_TAKEOVER)
+        await send_heartbeat(crew, worker)
+        await anyio.sleep(crew.settings().takeover / HEARTBEATS_BEFORE_TAKEOVER)
+
+
+async def send_heartbeat(crew: Crew, worker: str) -> None:
+    await anyio.to_thread.run_sync(record_heartbeat, crew.store, worker, crew.settings().takeover)
 
 
 async def take_over(crew: Crew) -> None:

@@ -33,8 +33,9 @@ _FINISHED = ["SUCCESS", "ERROR"]
 class Dispatcher:
     """Runs the turns of Idle sessions, at most `workers` of them at once."""
 
-    def __init__(self, crew: Crew) -> None:
+    def __init__(self, crew: Crew, worker: str) -> None:
         self._crew = crew
+        self._worker = worker
         self._slots = anyio.Semaphore(crew.settings().workers)
         self._started: set[str] = set()
         self._scopes: set[anyio.CancelScope] = set()
@@ -46,9 +47,9 @@ class Dispatcher:
         self._workflow = wake
 
     @asynccontextmanager
-    async def running(self, worker: str) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         """Dispatch turns during the block. On exit, end the agents and requeue their turns."""
-        _launch_dbos(self._crew, worker)
+        _launch_dbos(self._crew, self._worker)
         try:
             async with background() as tasks:
                 for job in (self._dispatch, self._reclaim, self._delete_finished):
@@ -74,11 +75,19 @@ class Dispatcher:
                 if (remaining := row.wake_at - time.time()) > 0:
                     sleep_seconds = min(sleep_seconds, remaining)
                     break
+                await self._send_heartbeat()
                 with SetWorkflowID(name), self._crew.store.translate_errors():
                     await DBOS.start_workflow_async(self._workflow, row.id, row.wake)
                 self._started.add(name)
                 sleep_seconds = 0  # another worker may have taken it, which leaves this slot free
             await self._crew.changes.wait(revision, sleep_seconds)
+
+    async def _send_heartbeat(self) -> None:
+        """Tell other workers that this one is alive. If they think it dead, they take its turns."""
+        if self._crew.store.is_shared:
+            from parley.crew.daemon import cluster
+
+            await cluster.send_heartbeat(self._crew, self._worker)
 
     async def _wake(self, session: str, number: int) -> None:
         """Run the turn of one wake. This is the body of the workflow."""

@@ -81,7 +81,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[DaemonAddress], No
         async with (
             _web_server(crew, listener, address.token),
             _as_worker(crew) as worker,
-            Dispatcher(crew).running(worker),
+            Dispatcher(crew, worker).running(),
             background() as tasks,
         ):
             for job in (*_background_jobs(crew, worker), *channels):
