@@ -157,9 +157,10 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.keys.press("Control+Z")
         expect(code.find(".view-line", "mean(amounts)")).to_have_count(0)
         code.view.get_by_role("button", name="Apply the suggested fix").click()
-        code.find(".view-line", "mean(amounts)").click()
+        code.find(".view-line", "mean(amounts)").wait_for()
         expect(code.view.locator("article:visible")).to_have_count(1)
 
+        code.command("View: Focus First Editor Group")
         code.go(":5:14", "line 5")
         code.code_action("Fix with")
         code.find(".quick-input-title", "Fix With").wait_for()
