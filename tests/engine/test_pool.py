@@ -3,11 +3,12 @@
 import asyncio
 import os
 import signal
-from contextlib import aclosing, closing
+from contextlib import aclosing, asynccontextmanager, closing
 
 import psutil
 import pytest
 
+from parley.adapters.running.sign_in import SignInWatch
 from parley.api import FakeAgent
 from parley.engine.agents.roster import Panelist
 from parley.engine.agents.targets import Target
@@ -93,6 +94,24 @@ async def test_one_that_has_died_is_started_anew(server):
     for pid in waiting:
         os.kill(pid, signal.SIGKILL)
     await until(lambda: not any(map(psutil.pid_exists, waiting)))
+    assert len(await server.served(FUSE) - waiting) == 4
+
+
+async def test_one_that_died_while_it_was_being_opened_is_started_anew(server, monkeypatch):
+    running, may_open = SignInWatch.running, asyncio.Event()
+
+    @asynccontextmanager
+    async def held_up(self):
+        await may_open.wait()
+        async with running(self) as watch:
+            yield watch
+
+    monkeypatch.setattr(SignInWatch, "running", held_up)
+    waiting = await server.prepared()
+    for pid in waiting:
+        os.kill(pid, signal.SIGKILL)
+    await until(lambda: not any(map(psutil.pid_exists, waiting)))
+    asyncio.get_running_loop().call_later(0.5, may_open.set)
     assert len(await server.served(FUSE) - waiting) == 4
 
 

@@ -51,8 +51,11 @@ class _PooledAgent:
         self.is_taken = True
         self.scope.deadline = math.inf
 
-    async def conversation(self) -> Conversation:
+    async def wait_until_opened(self) -> None:
         await self._opened.wait()
+
+    async def conversation(self) -> Conversation:
+        await self.wait_until_opened()
         if self._failure:
             raise self._failure
         assert self.standby
@@ -108,6 +111,8 @@ class Pool:
             async with agent.open(spec) as conversation:
                 yield conversation
             return
+        for waiting in self._waiting_for(agent, spec):
+            await waiting.wait_until_opened()  # only then does it show whether it has died
         member = self._find_or_start(agent, spec, startup)
         member.take()
         try:
@@ -130,11 +135,14 @@ class Pool:
     def _waiting(self) -> list[_PooledAgent]:
         return [member for member in self._members if member.is_waiting]
 
+    def _waiting_for(self, agent: Agent, spec: Spec) -> list[_PooledAgent]:
+        return [member for member in self._waiting() if member.key == _pool_key(agent.name, spec)]
+
     def _find_or_start(
         self, agent: Agent, spec: Spec, startup: WarmStart, besides: Sequence[_PooledAgent] = ()
     ) -> _PooledAgent:
         """Find a waiting agent that is up to date, or else start one."""
-        alike = [member for member in self._waiting() if member.key == _pool_key(agent.name, spec)]
+        alike = self._waiting_for(agent, spec)
         fingerprint = spec.policy, startup.fingerprint
         _end_agents(
             member for member in alike if member.fingerprint != fingerprint or member.has_died
