@@ -8,7 +8,6 @@ from pydantic import Field
 from parley.core.files import replace_file
 from parley.core.storage import storage_errors
 from parley.hub import address
-from parley.hub.client.local_port import settle_port
 
 
 class _LocalPort(address.HubFile):
@@ -22,6 +21,8 @@ def local_hub() -> str:
     """
     file = address.folder() / "address"
     if not (saved := _LocalPort.read(file)):
+        from parley.hub.client.local_port import settle_port
+
         with storage_errors(file), FileLock(f"{file}.lock", mode=0o600):
             if not (saved := _LocalPort.read(file)):
                 is_new = not address.has_local_database()
