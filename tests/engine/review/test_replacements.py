@@ -2,6 +2,8 @@ import pytest
 
 from parley.core.text import split_lines
 from parley.core.tracking import Passage, whole_lines
+from parley.engine.results import Finding
+from parley.engine.review.findings.positions import apply_suggestion, move_findings, position_fields
 from parley.engine.review.placement.replacements import fit_replacement
 
 FILE = "def f():\n    x = open(p)\n    return x\n"
@@ -39,13 +41,18 @@ done()
 """
 
 
-def applied(quote, replacement):
-    """LOOP with the fitted replacement in place of the quote, or None if there is no fit."""
+def finding_in_loop(quote, replacement):
     start = LOOP.index(quote.strip())
-    end = start + len(quote.strip())
     lines = split_lines(LOOP)
-    fitted = fit_replacement(replacement, quote, Passage(lines).span(start, end), lines)
-    return fitted and LOOP[:start] + fitted + LOOP[end:]
+    span = Passage(lines).span(start, start + len(quote.strip()))
+    fitted = fit_replacement(replacement, quote, span, lines)
+    return Finding.model_construct(
+        path="a.py", quote=quote.strip(), replacement=fitted, **position_fields(span)
+    )
+
+
+def applied(quote, replacement):
+    return apply_suggestion(finding_in_loop(quote, replacement), split_lines(LOOP))
 
 
 @pytest.mark.parametrize(
@@ -70,6 +77,10 @@ def test_a_replacement_that_changes_depth_is_applied_as_written(quote, replaceme
     [
         ("    use(row)\nelse:\n    skip()", "use(row)\n        else:\n            skip()"),
         ("use(row,\n    2)", "use(row,\n                2)"),
+        ("with row:  # why\n    use(row)", "with row:  # why\n                use(row)"),
+        ("- run: a\n  shell: b", "- run: a\n              shell: b"),
+        ("foreach (r in row)\n    use(r);", "foreach (r in row)\n                use(r);"),
+        ("if(row)\n    use(row);", "if(row)\n                use(row);"),
         ("if (row)\n    use(row);", "if (row)\n                use(row);"),
         ("unless row\n  skip\nend", "unless row\n              skip\n            end"),
         ("use(row)\n    .close()", "use(row)\n                .close()"),
@@ -81,3 +92,28 @@ def test_a_replacement_near_the_margin_moves_as_a_whole(replacement, fitted):
 
 def test_a_replacement_that_moves_its_first_line_out_is_not_offered():
     assert applied("        count(row)", "    count(row)") is None
+
+
+def test_one_extra_space_is_no_indent():
+    assert applied("done()", " stop()") == LOOP.replace("done()", "stop()")
+
+
+@pytest.mark.parametrize(
+    ("quote", "replacement"),
+    [
+        ("        count(row)", "            count(row)"),
+        ("use(row, 1)\n        count(row)", "use(row, 1)\n    count(row)"),
+    ],
+)
+def test_a_fix_that_changes_only_indents_is_seen_once_it_is_applied(quote, replacement):
+    finding = finding_in_loop(quote, replacement)
+    ((_, code),) = move_findings([finding], LOOP, f"import os\n{LOOP}")
+    assert code == "same"
+    ((moved, code),) = move_findings([finding], LOOP, applied(quote, replacement))
+    assert (code, moved.replacement) == ("added_to", None)
+
+
+def test_code_that_was_indented_by_hand_is_not_indented_again():
+    finding = finding_in_loop("        count(row)", "            count(row, 1)")
+    ((moved, _),) = move_findings([finding], LOOP, LOOP.replace("count", "    count"))
+    assert moved.replacement is None

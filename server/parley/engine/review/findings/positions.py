@@ -97,6 +97,9 @@ class FileComparison:
             return now is None or not now.text(self._new).strip()
         if now is None:
             return False
+        if _fix_only_spaces(finding):
+            new_lines = self._new[now.line : now.end_line + 1]
+            return "".join(new_lines) == fixed != "".join(old_lines)
         reach = finding.replacement.count("\n") + 1
         old, new = (
             lines[max(span.line - reach, 0) : span.end_line + 1 + reach]
@@ -119,15 +122,21 @@ def applicable_fix(finding: Finding, span: Span, lines: Sequence[str]) -> str | 
     """Return the finding's replacement, if `span` holds exactly the code it was written for."""
     if finding.replacement is None or span.text(lines) != finding.quote:
         return None
+    if finding.replacement == finding.quote:
+        return None
     in_notebook = is_notebook(finding.path or "")
     if in_notebook and not NotebookCells.read(text_with_fix(lines, span, finding)):
         return None  # it would break the notebook's JSON
     reach = finding.replacement.count("\n")
     around = Passage(lines, max(span.line - reach, 0), span.end_line + 1 + reach)
-    if fix_only_adds(finding) and around.find(finding.replacement):
+    if (
+        fix_only_adds(finding)
+        and not _fix_only_spaces(finding)
+        and around.find(finding.replacement)
+    ):
         return None  # it adds to the code, and that is already there
-    is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
-    return finding.replacement if is_indented_alike else None
+    has_indents = "\n" in finding.replacement or finding.replacement[:1].isspace()
+    return None if has_indents and span.column + 1 != finding.start_column else finding.replacement
 
 
 def apply_suggestion(finding: Finding, lines: Sequence[str]) -> str | None:
@@ -150,6 +159,11 @@ def text_with_fix(lines: Sequence[str], span: Span, finding: Finding) -> str:
     before = "".join(lines[: span.line]) + lines[span.line][: span.column]
     after = "".join(lines[span.end_line :])[span.end_column :]
     return before + (finding.replacement or "") + after
+
+
+def _fix_only_spaces(finding: Finding) -> bool:
+    """Return whether the replacement changes only white space, as when it moves code in a block."""
+    return "".join((finding.quote or "").split()) == "".join((finding.replacement or "").split())
 
 
 def _moved_to(finding: Finding, span: Span) -> Finding:

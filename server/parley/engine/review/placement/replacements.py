@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from parley.core.text import split_lines
 from parley.core.tracking import Span
 
-_STATEMENT = re.compile(r"""(?!(if|else|for|while)\b).*[\w)\];'"]""")
+# A call, an assignment or a way out, with no comment and no operator at its end.
+_STATEMENT = re.compile(
+    r"(?!(if|for|foreach|while)\()([\w.]+(\(| = )|return |raise )((?!#|//).)*[\w)\];'\"]"
+)
 
 
 def fit_replacement(replacement: str, quote: str, span: Span, lines: Sequence[str]) -> str | None:
@@ -21,11 +24,12 @@ def fit_replacement(replacement: str, quote: str, span: Span, lines: Sequence[st
     indent = _leading_space(lines[span.line])
     lead = _leading_space(first)
     first = first.lstrip()
+    quoted_indent = _leading_space(quote.lstrip("\r\n"))
     is_mid_line = span.column > len(indent)
     if not lead or (is_mid_line and len(lead) == 1):  # one space there only separates two words
         if _is_at_margin(written, quote, span.text(lines), indent):
             rest = [_shifted(line, "", indent) for line in rest]
-    elif is_mid_line or _leading_space(quote.lstrip("\r\n")) != indent:
+    elif is_mid_line or quoted_indent != indent or lead == f"{indent} ":  # or a diff's extra space
         rest = [_shifted(line, lead, indent) for line in rest]
     elif lead.startswith(indent):  # the quote is indented as in the file, so the fix is too
         first = lead.removeprefix(indent) + first
