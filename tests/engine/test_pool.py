@@ -115,6 +115,23 @@ async def test_one_that_died_while_it_was_being_opened_is_started_anew(server, m
     assert len(await server.served(FUSE) - waiting) == 4
 
 
+async def test_a_run_does_not_wait_for_one_that_is_out_of_date_to_open(server, home, monkeypatch):
+    running = SignInWatch.running
+
+    @asynccontextmanager
+    async def never_opens(self):
+        await asyncio.Event().wait()
+        yield
+
+    monkeypatch.setattr(SignInWatch, "running", never_opens)
+    waiting = await server.prepared()
+    monkeypatch.setattr(SignInWatch, "running", running)
+    for name in ("claude", "codex", "gemini"):
+        with (home / "bin" / name).open("a") as program:
+            program.write("# a new release")
+    assert len(await asyncio.wait_for(server.served(FUSE), 30) - waiting) == 4
+
+
 @pytest.mark.parametrize(
     ("file", "text", "replaced"),
     [

@@ -112,7 +112,8 @@ class Pool:
                 yield conversation
             return
         for waiting in self._waiting_for(agent, spec):
-            await waiting.wait_until_opened()  # only then does it show whether it has died
+            if waiting.fingerprint == (spec.policy, startup.fingerprint):
+                await waiting.wait_until_opened()  # only then does it show whether it has died
         member = self._find_or_start(agent, spec, startup)
         member.take()
         try:
