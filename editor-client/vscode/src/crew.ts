@@ -9,6 +9,9 @@ import { formatTime } from "./view/format.ts";
 
 type Row = Choice<() => Promise<unknown>>;
 
+// A transcript's preview reloads as its session moves on, and can then take the focus.
+const STAYS_OPEN = { ignoreFocusOut: true };
+
 const ICONS: Record<ListedSession["state"], string> = {
   Running: "loading~spin",
   Idle: "watch",
@@ -27,7 +30,7 @@ export async function choosePersona(server: Server): Promise<string> {
     detail: description,
     value: name,
   }));
-  return pick(choices, { title: "Delegate this to whom?" });
+  return pick(choices, { title: "Delegate this to whom?", ...STAYS_OPEN });
 }
 
 export async function showCrew(server: Server): Promise<unknown> {
@@ -56,7 +59,7 @@ export async function showCrew(server: Server): Promise<unknown> {
   });
   const rows = [heading("Waiting for you"), ...waiting, heading("Sessions"), ...tree] as Row[];
   const placeHolder = tree.length ? "Newest first" : "The crew has no sessions in this project.";
-  return (await pick(rows, { title: "Crew", placeHolder }))();
+  return (await pick(rows, { title: "Crew", placeHolder, ...STAYS_OPEN }))();
 }
 
 async function chooseSessionAction(server: Server, { id, title }: ListedSession): Promise<unknown> {
@@ -67,7 +70,8 @@ async function chooseSessionAction(server: Server, { id, title }: ListedSession)
     { label: "$(comment) Send a message", value: "parley.crew.send" },
     { label: "$(stop-circle) Stop it", value: "parley.crew.stop" },
   ];
-  return server.call(await pick(choices, { title: escapeLabel(title) }), { session: id });
+  const command = await pick(choices, { title: escapeLabel(title), ...STAYS_OPEN });
+  return server.call(command, { session: id });
 }
 
 /** Open the crew's web console. Its link holds a token, so it is never put on a command line. */
