@@ -12,6 +12,10 @@ jobs:
   checks:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [run, newest-python]
     container:
       image: python:3.11-bookworm
       options: --privileged # the sealed tests make their own network namespace
@@ -22,4 +26,4 @@ jobs:
           init-shell: none
       - run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          bash .ci/run
+          bash .ci/${{ matrix.script }}
