@@ -111,9 +111,8 @@ class Pool:
             async with agent.open(spec) as conversation:
                 yield conversation
             return
-        for waiting in self._waiting_for(agent, spec):
-            if waiting.fingerprint == (spec.policy, startup.fingerprint):
-                await waiting.wait_until_opened()  # only then does it show whether it has died
+        for waiting in self._keep_usable(agent, spec, startup):
+            await waiting.wait_until_opened()  # only then does it show whether it has died
         member = self._find_or_start(agent, spec, startup)
         member.take()
         try:
@@ -136,20 +135,21 @@ class Pool:
     def _waiting(self) -> list[_PooledAgent]:
         return [member for member in self._members if member.is_waiting]
 
-    def _waiting_for(self, agent: Agent, spec: Spec) -> list[_PooledAgent]:
-        return [member for member in self._waiting() if member.key == _pool_key(agent.name, spec)]
+    def _keep_usable(self, agent: Agent, spec: Spec, startup: WarmStart) -> list[_PooledAgent]:
+        """End this agent's waiting processes that are outdated or dead, and return the others."""
+        alike = [member for member in self._waiting() if member.key == _pool_key(agent.name, spec)]
+        fingerprint = spec.policy, startup.fingerprint
+        _end_agents(
+            member for member in alike if member.fingerprint != fingerprint or member.has_died
+        )
+        return [member for member in alike if member.is_waiting]
 
     def _find_or_start(
         self, agent: Agent, spec: Spec, startup: WarmStart, besides: Sequence[_PooledAgent] = ()
     ) -> _PooledAgent:
         """Find a waiting agent that is up to date, or else start one."""
-        alike = self._waiting_for(agent, spec)
-        fingerprint = spec.policy, startup.fingerprint
-        _end_agents(
-            member for member in alike if member.fingerprint != fingerprint or member.has_died
-        )
-        for member in alike:
-            if member.is_waiting and member not in besides:
+        for member in self._keep_usable(agent, spec, startup):
+            if member not in besides:
                 return member
         new = _PooledAgent(agent.name, spec, startup)
         self._members.append(new)
