@@ -18,6 +18,10 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def without_whitespace(text: str) -> str:
+    return "".join(text.split())
+
+
 def printable(text: str) -> str:
     """Replace the control characters that could steer a terminal."""
     return _CONTROLS.sub("\ufffd", with_lf(text))

@@ -6,6 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from parley.core.markdown import escape_markdown, safe_markdown
+from parley.core.text import without_whitespace
 from parley.core.tracking import Span
 from parley.engine.reporting import phrases, report
 from parley.engine.results import Answered
@@ -90,4 +91,4 @@ def _finding_markdown(shown: ShownFinding) -> str:
 
 def code_in(lines: Sequence[str], region: Span) -> str:
     """Return the code on a region's lines, with all white space removed."""
-    return "".join("".join(lines[region.line : region.end_line + 1]).split())
+    return without_whitespace("".join(lines[region.line : region.end_line + 1]))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from parley.core.text import split_lines
+from parley.core.text import split_lines, without_whitespace
 from parley.core.tracking import Passage, Span, TextChange, fills_its_lines
 from parley.engine.results import Finding
 from parley.engine.review.findings.states import CodeStatus
@@ -151,7 +151,7 @@ def fix_only_adds(finding: Finding) -> bool:
     """Return whether the replacement keeps the quoted code, as when it puts a guard above it."""
     if not (finding.quote and finding.replacement):
         return False
-    return "".join(finding.quote.split()) in "".join(finding.replacement.split())
+    return without_whitespace(finding.quote) in without_whitespace(finding.replacement)
 
 
 def text_with_fix(lines: Sequence[str], span: Span, finding: Finding) -> str:
@@ -163,7 +163,7 @@ def text_with_fix(lines: Sequence[str], span: Span, finding: Finding) -> str:
 
 def _fix_only_spaces(finding: Finding) -> bool:
     """Return whether the replacement changes only white space, as when it moves code in a block."""
-    return "".join((finding.quote or "").split()) == "".join((finding.replacement or "").split())
+    return without_whitespace(finding.quote or "") == without_whitespace(finding.replacement or "")
 
 
 def _moved_to(finding: Finding, span: Span) -> Finding:

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from heapq import nsmallest
 from itertools import accumulate
 
-from parley.core.text import split_lines
+from parley.core.text import split_lines, without_whitespace
 from parley.engine.review.placement.misquotes import MisquoteSearch
 from parley.engine.review.scope.files import overlaps
 
@@ -54,7 +54,7 @@ class QuoteSearch:
         self._marks = ("-", "+") if is_old else ("+", "-")
         self._lines = split_lines(text)
         self._line_starts = [0, *accumulate(map(len, self._lines))]
-        self._dense_lines = [_without_whitespace(line) for line in self._lines]
+        self._dense_lines = [without_whitespace(line) for line in self._lines]
         self._dense_starts = [0, *accumulate(map(len, self._dense_lines))]
         self._dense = "".join(self._dense_lines)
         self._offsets: dict[int, list[int]] = {}
@@ -97,12 +97,12 @@ class QuoteSearch:
         scope = within or [(1, len(self._lines))]
         if not (hint and 0 < hint <= len(self._lines) and overlaps((hint, hint), scope)):
             return []
-        reach = len(_without_whitespace(quote)) - 1
+        reach = len(without_whitespace(quote)) - 1
         region = max(self._dense_starts[hint - 1] - reach, 0), self._dense_starts[hint] + reach
         return list(self._occurrences(quote, region))
 
     def _occurrences(self, quote: str, region: _Span | None = None) -> Iterator[_Span]:
-        dense = _without_whitespace(quote)
+        dense = without_whitespace(quote)
         words = _WORD.findall(quote)
         if not dense:
             return
@@ -130,7 +130,7 @@ class QuoteSearch:
     def _elided(self, quote: str) -> list[_Span]:
         """Match a quote with "..." in it. Its parts must come in order, and close together."""
         parts = [part for part in _ELLIPSIS.split(quote) if part.strip()]
-        is_short = all(len(_without_whitespace(part)) < _MIN_ELIDED_QUOTE for part in parts)
+        is_short = all(len(without_whitespace(part)) < _MIN_ELIDED_QUOTE for part in parts)
         if parts == [quote] or is_short:
             return []
         starts = {}  # by end, so that only the tightest of nested matches is kept
@@ -148,7 +148,7 @@ class QuoteSearch:
         return [(start, end) for end, start in starts.items()]
 
     def _misquoted(self, quote: str, hint: int | None) -> list[_Span]:
-        lines = [_without_whitespace(line) for line in split_lines(quote)]
+        lines = [without_whitespace(line) for line in split_lines(quote)]
         found = self._misquotes.find(lines, None if hint is None else hint - 1)
         return [(self._dense_starts[first], self._dense_starts[last + 1]) for first, last in found]
 
@@ -188,10 +188,6 @@ class QuoteSearch:
             characters = enumerate(self._lines[index], self._line_starts[index])
             self._offsets[index] = [at for at, character in characters if not character.isspace()]
         return self._offsets[index][dense_offset - self._dense_starts[index]]
-
-
-def _without_whitespace(text: str) -> str:
-    return "".join(text.split())
 
 
 def _quote_variants(quote: str, ours: str, theirs: str) -> Iterator[str]:
